@@ -1,0 +1,1 @@
+"""Strategies: from class probabilities and row features to a batch."""

@@ -1,0 +1,1 @@
+"""From texts and tables to the arrays that learners and strategies read."""

@@ -1,0 +1,1 @@
+"""Learners: from labelled rows to class probabilities."""

@@ -1,0 +1,1 @@
+"""Simulations: hidden labels, revealed as they are asked for."""

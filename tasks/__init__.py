@@ -1,0 +1,1 @@
+"""One thin Prefect task for each step of a round."""
