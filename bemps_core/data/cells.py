@@ -1,0 +1,68 @@
+"""A column's cells as text or as numbers, the same from every format."""
+
+import unicodedata
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+DecimalMark = Literal[".", ","]
+
+# What exporters write for a missing number. Among classes and categories these are values like any other.
+NO_NUMBER = ["na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "–", "—", "."]
+
+
+def fold(name: str) -> str:
+    """What is left of a name once letter case and spacing no longer count."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+def as_text(cells: pd.Series) -> pd.Series:
+    """Strings without surrounding space, missing where blank. The number 1.0 becomes "1"."""
+    if not isinstance(cells.dtype, pd.StringDtype):
+        cells = pd.Series([_spell(cell) for cell in cells.astype(object)], cells.index, name=cells.name)
+    text = cells.astype("str").str.strip()
+    return text.mask(text == "")
+
+
+def _spell(cell: object) -> str | None:
+    if pd.isna(cell) is True:
+        return None
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
+
+
+def written_numbers(cells: pd.Series) -> pd.Series:
+    """The cells that claim to be something, in lower case: neither blank nor a word for a missing number."""
+    text = as_text(cells).dropna().str.lower()
+    return text[~text.isin(NO_NUMBER)]
+
+
+def as_numbers(cells: pd.Series, mark: DecimalMark) -> pd.Series:
+    """float64, with NaN for any cell that is not a number written with this decimal mark."""
+    if is_numeric_dtype(cells):
+        return cells.astype(np.float64)
+    group = "[" + ("," if mark == "." else ".") + " '’\u00a0\u202f]"
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+)"
+    number = rf"[+-]?(?:(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?|inf|infinity)"
+    text = written_numbers(cells).replace({"true": "1", "false": "0"}).str.replace("−", "-")
+    text = text[text.str.fullmatch(number)].str.replace(group, "", regex=True).str.replace(",", ".")
+    return text.astype(np.float64).reindex(cells.index)
+
+
+def holds_numbers(cells: pd.Series) -> bool:
+    """Whether the column is one of numbers, even if a few of its cells are mistyped."""
+    if is_numeric_dtype(cells) or isinstance(cells.dtype, pd.CategoricalDtype):
+        return bool(is_numeric_dtype(cells))
+    values = written_numbers(cells).drop_duplicates()
+    return bool((as_numbers(values, ".").notna() | as_numbers(values, ",").notna()).mean() > 0.8)
+
+
+def holds_lists(cells: pd.Series) -> bool:
+    """Whether the first cell is a list, or a list of numbers written out."""
+    if is_numeric_dtype(cells) or (first := cells.dropna().head(1)).empty:
+        return False
+    written = as_text(first).str.fullmatch(r"\[[\d\s,.eE+-]+\]").all()
+    return isinstance(first.iloc[0], list | np.ndarray) or bool(written)

@@ -1,0 +1,194 @@
+"""Labelled data for a simulation: a pool and a test set."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from bemps_core.data.cells import as_text, fold
+from bemps_core.data.columns import Columns, column_named, find_columns
+from bemps_core.data.features import FeatureType, feature_types, read_features
+from bemps_core.data.labels import class_names, read_labels, require_classes
+from bemps_core.data.sampling import fingerprints, hold_out, sample
+from bemps_core.data.sources import Split, read_source, read_split
+from bemps_core.errors import UserError
+
+FEWEST_ROWS = 5
+
+
+@dataclass(frozen=True)
+class Rows:
+    """`inputs` has the one column `text`, or a table's features: float64, strings and float32 vectors."""
+
+    ids: list[str]
+    inputs: pd.DataFrame
+    labels: list[str]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`classes` are the pool's before any cut. `notes` tell the user what was done to their data."""
+
+    name: str
+    kind: Literal["text", "table"]
+    pool: Rows
+    test: Rows
+    classes: list[str]
+    notes: list[str]
+
+
+def load_dataset(
+    source: str,
+    *,
+    test: str | None = None,
+    text_column: str | None = None,
+    label_column: str | None = None,
+    id_column: str | None = None,
+    feature_columns: Sequence[str] | None = None,
+    pool_size: int | None = None,
+    test_size: int | None = None,
+    test_share: float = 0.2,
+) -> Dataset:
+    """Read a file, a folder or a public data set. Any mistake of the user's is a `UserError`."""
+    _check_sizes(pool_size, test_size, test_share)
+    found = read_source(source)
+    train, origin = found.train, found.train.origin
+    columns = find_columns(train, text_column, label_column or found.label_column, id_column, feature_columns)
+    require_classes(read_labels(train, columns.label), origin)
+    types = feature_types(train, columns.features)
+    notes = _describe(columns, types, label_was_named=label_column is not None)
+
+    test_split = read_split(Path(test).expanduser()) if test else found.test
+    if test_split and not test and not _has_labels(test_split, columns.label):
+        notes.append(f"{test_split.origin} has no labels, so it is not used.")
+        test_split = None
+    pool = _read_rows(train, columns, types, "row", notes)
+    if len(pool.ids) < FEWEST_ROWS:
+        raise UserError(f"{origin} has too few labelled rows ({len(pool.ids)}). Give at least {FEWEST_ROWS}.")
+    if test_split:
+        held = _read_rows(test_split, columns, types, "test", notes)
+    else:
+        pool, held = _hold_out(pool, test_share, origin, notes)
+
+    pool, held = _merge_spellings(pool, held, notes)
+    classes = sorted(set(pool.labels))
+    if len(classes) < 2:
+        raise UserError(
+            f'{origin}: the pool has only the class "{classes[0]}". '
+            "Add rows of a second class, or choose another column with --label-column."
+        )
+    if test_split and set(classes).isdisjoint(held.labels):
+        raise UserError(
+            f"{test_split.origin} has none of the pool's classes: it has {_listed(sorted(set(held.labels)))} "
+            f"and the pool has {_listed(classes)}. Name the classes alike in both."
+        )
+    pool, held = _cut(pool, pool_size, "pool", notes), _cut(held, test_size, "test set", notes)
+    if unknown := sorted(set(held.labels) - set(classes)):
+        notes.append(
+            f"The test set has classes that the pool lacks and no model can find: {_listed(unknown)}."
+        )
+    if shared := np.isin(fingerprints(held.inputs), fingerprints(pool.inputs)).sum():
+        notes.append(f"The test set has {_rows(shared)} also in the pool, which flatters the scores.")
+    return Dataset(found.name, "text" if columns.text else "table", pool, held, classes, notes)
+
+
+def _check_sizes(pool_size: int | None, test_size: int | None, test_share: float) -> None:
+    for name, size in (("pool", pool_size), ("test", test_size)):
+        if size is not None and size < 1:
+            raise UserError(f"The {name} size is {size}. Give at least 1, or leave it out to keep all rows.")
+    if not 0 < test_share < 1:
+        raise UserError(f"The test share is {test_share}. Give a number between 0 and 1, such as 0.2.")
+
+
+def _describe(columns: Columns, types: dict[str, FeatureType], label_was_named: bool) -> list[str]:
+    notes = []
+    if not label_was_named and fold(columns.label) != "label":
+        notes.append(f'The labels come from the column "{columns.label}".')
+    if columns.ignored:
+        notes.append(f"These columns are ignored: {_listed(columns.ignored)}.")
+    if categories := [name for name, kind in types.items() if kind == "category"]:
+        notes.append(f"These columns are read as categories: {_listed(categories)}.")
+    return notes
+
+
+def _has_column(split: Split, name: str) -> bool:
+    return fold(name) in map(fold, split.frame)
+
+
+def _has_labels(split: Split, column: str) -> bool:
+    """Benchmarks withhold their test labels by leaving the column out, or filling it with -1."""
+    return _has_column(split, column) and bool((read_labels(split, column).dropna() != "-1").any())
+
+
+def _read_rows(
+    split: Split, columns: Columns, types: dict[str, FeatureType], id_prefix: str, notes: list[str]
+) -> Rows:
+    labels = read_labels(split, columns.label)
+    gaps = {"no label": labels.isna()}
+    if columns.text:
+        texts = as_text(split.frame[column_named(split, columns.text)])
+        gaps["no text"] = texts.isna() & labels.notna()
+    keep = pd.Series(True, labels.index)
+    for cause, gap in gaps.items():
+        keep &= ~gap
+        if not keep.any():
+            raise UserError(f"{split.origin}: every row has {cause}. Fill the column, or choose another.")
+        if gap.any():
+            notes.append(f"{split.origin}: dropped {_rows(gap.sum())} with {cause}.")
+    kept = Split(split.origin, split.frame[keep])
+    inputs = texts[keep].to_frame("text") if columns.text else read_features(kept, types, notes)
+    return Rows(_read_ids(kept, columns.id, id_prefix), inputs.reset_index(drop=True), labels[keep].tolist())
+
+
+def _read_ids(split: Split, column: str | None, prefix: str) -> list[str]:
+    if column is None or not _has_column(split, column):
+        return [f"{prefix}-{position + 1}" for position in split.frame.index]
+    ids = as_text(split.frame[column_named(split, column)])
+    if not (wrong := ids[ids.isna() | ids.duplicated()]).empty:
+        cause = "the id is empty" if pd.isna(wrong.iloc[0]) else f'the id "{wrong.iloc[0]}" is a duplicate'
+        raise UserError(
+            f"{split.origin}, data row {wrong.index[0] + 1}: {cause}. Give each row its own "
+            f'"{column}", remove that column, or choose another with --id-column.'
+        )
+    return list(ids)
+
+
+def _take(rows: Rows, mask: np.ndarray) -> Rows:
+    inputs = rows.inputs[mask].reset_index(drop=True)
+    return Rows(list(compress(rows.ids, mask)), inputs, list(compress(rows.labels, mask)))
+
+
+def _hold_out(rows: Rows, share: float, origin: str, notes: list[str]) -> tuple[Rows, Rows]:
+    held = hold_out(rows.inputs, share)
+    if not held.any():
+        raise UserError(f"{origin}: every row has the same inputs. Check the text or feature columns.")
+    notes.append(f"There is no test set, so {held.sum():,} of {_rows(len(held))} are held out at random.")
+    return _take(rows, ~held), _take(rows, held)
+
+
+def _merge_spellings(pool: Rows, test: Rows, notes: list[str]) -> tuple[Rows, Rows]:
+    names = class_names(pool.labels, test.labels)
+    if merged := sorted({name for spelling, name in names.items() if spelling != name}):
+        notes.append(f"Labels that differ only in letter case or spacing are one class: {_listed(merged)}.")
+    pool, test = (replace(rows, labels=[names[label] for label in rows.labels]) for rows in (pool, test))
+    return pool, test
+
+
+def _cut(rows: Rows, size: int | None, what: str, notes: list[str]) -> Rows:
+    if size is None or size >= len(rows.ids):
+        return rows
+    notes.append(f"The {what} is cut to a random {size:,} of its {_rows(len(rows.ids))}.")
+    return _take(rows, sample(len(rows.ids), size))
+
+
+def _rows(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - 8:,} more" if len(names) > 8 else ""
+    return ", ".join(f'"{name}"' for name in names[:8]) + more

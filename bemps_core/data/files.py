@@ -1,0 +1,166 @@
+"""A file as a frame, whatever its format. Nothing here knows what a column means."""
+
+import csv
+import io
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from statistics import median_low
+from typing import Any
+
+import chardet
+import clevercsv
+import pandas as pd
+
+from bemps_core.data.cells import fold
+from bemps_core.errors import UserError
+
+SNIFFED_CHARACTERS = 30_000
+CONTENT = re.compile(r"\S")
+
+
+def read_file(path: Path) -> pd.DataFrame:
+    """The file's rows without the blank ones, under a RangeIndex. The cells of a CSV stay strings."""
+    if not path.is_file():
+        cause = "is a folder" if path.is_dir() else "does not exist"
+        raise UserError(f"{path} {cause}. Give the path of a data file.")
+    suffix = path.suffix.lower()
+    if suffix not in READERS:
+        raise UserError(f'{path}: "{suffix}" is not a known extension. Use one of {", ".join(READERS)}.')
+    try:
+        frame = READERS[suffix](path).dropna(how="all") if path.stat().st_size else pd.DataFrame()
+    except UserError:
+        raise
+    except Exception as error:  # A damaged file fails in as many ways as there are parsers.
+        raise UserError(
+            f"{path} cannot be read as {suffix} ({one_line(error)}). "
+            "Correct it, or save it again in the format of its extension."
+        ) from error
+    if frame.empty:
+        raise UserError(f"{path} has no data rows. Check that it is the right file and was saved whole.")
+    frame.columns = [" ".join(str(name).split()) for name in frame.columns]
+    if repeated := [name for name, count in Counter(map(fold, frame.columns)).items() if count > 1]:
+        raise UserError(f'{path} has more than one column named "{repeated[0]}". Give each its own name.')
+    return frame.reset_index(drop=True)
+
+
+def one_line(error: Exception) -> str:
+    """A library's message, made to fit inside one of ours."""
+    return " ".join(str(error).split())[:200].rstrip(".") or type(error).__name__
+
+
+def _read_text(path: Path) -> str:
+    raw = path.read_bytes()
+    encoding = chardet.detect(raw, max_bytes=len(raw), prefer_superset=True)["encoding"]
+    if encoding is None:
+        raise ValueError("it is not text")
+    return io.TextIOWrapper(io.BytesIO(raw), encoding).read()
+
+
+def _read_delimited(path: Path) -> pd.DataFrame:
+    text = _read_text(path)
+    sample = text[:SNIFFED_CHARACTERS]
+    dialect = clevercsv.Detector().detect(sample, delimiters=",;\t|")
+    delimiter = (dialect and dialect.delimiter) or ("\t" if path.suffix.lower() == ".tsv" else ",")
+    # Many tab-separated corpora quote nothing, so a quotation mark in them is part of the text.
+    unquoted = delimiter == "\t" and '"' in sample and dialect is not None and dialect.quotechar != '"'
+    csv.field_size_limit(2**31 - 1)
+    reader = csv.reader(
+        io.StringIO(text),
+        delimiter=delimiter,
+        quoting=csv.QUOTE_NONE if unquoted else csv.QUOTE_MINIMAL,
+        skipinitialspace=True,
+        strict=True,
+    )
+    try:
+        rows = list(reader)
+    except csv.Error as error:
+        raise UserError(
+            f"{path}: a quotation mark on or before line {reader.line_num} does not enclose a whole cell. "
+            'Close it, and write a quotation mark inside a cell as "".'
+        ) from error
+    return _under_header(rows, path)
+
+
+def _read_workbook(path: Path) -> pd.DataFrame:
+    with pd.ExcelFile(path, engine="openpyxl") as book:
+        sheets = (book.parse(name, header=None, dtype=object, na_filter=False) for name in book.sheet_names)
+        sheet = next((sheet for sheet in sheets if not sheet.empty), pd.DataFrame())
+    return _under_header(sheet.to_numpy().tolist(), path)
+
+
+def _under_header(grid: list[list[Any]], path: Path) -> pd.DataFrame:
+    """The cells below the header: the first row that is as full as a typical row, which a title is not."""
+    rows = [[None if isinstance(cell, str) and not cell.strip() else cell for cell in row] for row in grid]
+    rows = [row for row in rows if any(cell is not None for cell in row)]
+    if not rows:
+        return pd.DataFrame()
+    filled = [len(row) - row.count(None) for row in rows[:100]]
+    typical = median_low(filled)
+    # pandas leaves the name of its index column blank.
+    start = next(i for i, count in enumerate(filled) if count + (count > 1 and rows[i][0] is None) >= typical)
+    header = rows[start]
+    body = [row for row in rows[start + 1 :] if row != header]
+    for number, row in enumerate(body, 1):
+        if any(cell is not None for cell in row[len(header) :]):
+            raise UserError(
+                f"{path}, data row {number}: {len(row)} cells under a header of {len(header)}. "
+                "Put quotation marks around any cell that holds the separator."
+            )
+    frame = pd.DataFrame(body, dtype=object).reindex(columns=range(len(header)))
+    used = [i for i, name in enumerate(header) if name is not None or frame[i].notna().any()]
+    names = [f"Unnamed: {i}" if header[i] is None else header[i] for i in used]
+    return frame[used].set_axis(names, axis="columns").infer_objects()
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    frame = pd.read_parquet(path)
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    return frame.reset_index(named) if named else frame
+
+
+def _read_json(path: Path) -> pd.DataFrame:
+    """One document or one a line, whatever the extension: exporters mix the two up."""
+    match list(_json_values(_read_text(path))):
+        case [{"columns": list(columns), "data": list(rows)}]:
+            return pd.DataFrame(rows, columns=columns)
+        case [dict(document)] if wrapped := [value for value in document.values() if _is_records(value)]:
+            records = max(wrapped, key=len)
+        case [dict(document)] if all(isinstance(value, list | dict) for value in document.values()):
+            return pd.DataFrame(document)
+        case [list(records)] | records:
+            pass
+    if all(isinstance(record, str) for record in records):
+        return pd.DataFrame({"text": records})
+    if not _is_records(records):
+        raise ValueError("it is not a list of objects, one for each row")
+    return pd.json_normalize(records)
+
+
+def _json_values(text: str) -> Iterator[Any]:
+    decoder, position = json.JSONDecoder(), 0
+    while start := CONTENT.search(text, position):
+        value, position = decoder.raw_decode(text, start.start())
+        yield value
+
+
+def _is_records(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(item, dict) for item in value)
+
+
+def _read_lines(path: Path) -> pd.DataFrame:
+    return pd.DataFrame({"text": [line for line in _read_text(path).split("\n") if line.strip()]})
+
+
+READERS: dict[str, Callable[[Path], pd.DataFrame]] = {
+    ".csv": _read_delimited,
+    ".tsv": _read_delimited,
+    ".xlsx": _read_workbook,
+    ".parquet": _read_parquet,
+    ".json": _read_json,
+    ".jsonl": _read_json,
+    ".ndjson": _read_json,
+    ".txt": _read_lines,
+}
