@@ -1,0 +1,134 @@
+"""The figures of the series that share one plot."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bemps_core.evaluation.curves import METRIC_NAMES, Array, Curve, Interval, direction
+from bemps_core.evaluation.grouping import Group
+from bemps_core.evaluation.overlap import Progress, comparable, progress, shared_counts
+from bemps_core.evaluation.results import STAGES, Results
+
+RANDOM = "random"
+
+
+@dataclass(frozen=True)
+class Saving:
+    """The labels that a series and `random` each need to first reach `random`'s final value."""
+
+    needed: float
+    random_needed: float
+
+    @property
+    def labels(self) -> float:
+        return self.random_needed - self.needed
+
+    @property
+    def ratio(self) -> float:
+        return self.random_needed / self.needed
+
+
+@dataclass(frozen=True)
+class Series:
+    """One series' figures, on the seeds and label counts of its panel."""
+
+    finals: dict[str, Interval]
+    """Every metric at the panel's last count."""
+    final: Interval
+    area: Interval
+    gain: Interval | None
+    """The area minus that of the panel's reference, seed by seed. None for the reference."""
+    saving: Saving | None
+    """None if `random`'s final value is never reached, or the panel has no savings."""
+    seconds: dict[str, float]
+    """The mean of a round, by stage."""
+
+
+@dataclass(frozen=True)
+class Panel:
+    """A data set with the series that are compared on it."""
+
+    title: str
+    metric: str
+    seeds: list[int]
+    counts: Array
+    """The label counts on which the series are compared."""
+    series: dict[str, Series]
+    """Best area first."""
+    reference: str
+    """`random`, or the best series if it is missing."""
+    curves: dict[str, Curve]
+    """At full length, with those of series that could not be compared."""
+    sources: dict[str, Results]
+    left_out: list[str]
+
+    @property
+    def has_savings(self) -> bool:
+        return self.reference == RANDOM and len(self.counts) > 1
+
+    def mean_curves(self, metric: str) -> dict[str, Array]:
+        """The seed-averaged curves at `counts`, signed so that more is better."""
+        curves = {name: self.curves[name] for name in self.series if metric in self.curves[name].values}
+        return {name: direction(metric) * c.at(metric, self.counts).mean(0) for name, c in curves.items()}
+
+
+def measure(title: str, group: Group) -> Panel:
+    """Cut the series of a group to what they share, and read their figures."""
+    metric = next(iter(group.sources.values())).metric
+    done = {name: progress(rows) for name, rows in group.rows.items()}
+    names, shared = comparable(done)
+    seeds = {
+        name: shared.seeds if name in names else comparable({name: done[name]})[1].seeds for name in done
+    }
+    curves = {name: Curve.from_rows(rows, seeds[name]) for name, rows in group.rows.items()}
+    counts = shared_counts([curves[name].labels for name in names])
+    ranked = sorted(names, key=lambda name: -direction(metric) * curves[name].at(metric, counts).mean())
+    reference = RANDOM if RANDOM in names else ranked[0]
+    series = {
+        name: read_figures(curves[name], curves[reference], metric, counts, reference == RANDOM)
+        for name in ranked
+    }
+    left_out = omissions(done, names, shared.seeds, counts)
+    return Panel(title, metric, shared.seeds, counts, series, reference, curves, group.sources, left_out)
+
+
+def read_figures(curve: Curve, reference: Curve, metric: str, counts: Array, is_random: bool) -> Series:
+    finals = {m: Interval.over(curve.at(m, counts)[:, -1]) for m in METRIC_NAMES if m in curve.values}
+    areas, reference_areas = (one.at(metric, counts).mean(1) for one in (curve, reference))
+    return Series(
+        finals=finals,
+        final=finals[metric],
+        area=Interval.over(areas),
+        gain=None if curve is reference else Interval.over(areas - reference_areas),
+        saving=labels_saved(curve, reference, metric, counts[-1]) if is_random and len(counts) > 1 else None,
+        seconds={
+            stage: float(curve.values[f"seconds_{stage}"][:, curve.labels <= counts[-1]].mean())
+            for stage in STAGES
+        },
+    )
+
+
+def labels_saved(curve: Curve, random: Curve, metric: str, limit: float) -> Saving | None:
+    # `random` is held to its first crossing too, or a curve that levels off would save labels on itself.
+    target = float(random.at(metric, np.array([limit])).mean())
+    needed, random_needed = (one.labels_to_reach(target, metric, limit) for one in (curve, random))
+    return None if needed is None or random_needed is None else Saving(needed, random_needed)
+
+
+def omissions(done: dict[str, Progress], names: list[str], seeds: list[int], counts: Array) -> list[str]:
+    """Sentences on the measurements that the figures do not use."""
+    lines = []
+    if aside := [name for name in done if name not in names]:
+        lines.append(
+            f"Drawn but not compared, with too few seeds or rounds in common with the rest: {'; '.join(aside)}."
+        )
+    if unused := sorted({seed for name in names for seed in done[name]} - set(seeds)):
+        lines.append(f"Seeds left out, as not every series has finished them: {', '.join(map(str, unused))}.")
+    runs = [done[name][seed] for name in names for seed in seeds]
+    first, last = np.mean([run[0] for run in runs]), np.mean([run[-1] for run in runs])
+    if first < counts[0] - 1e-6 or last > counts[-1] + 1e-6:
+        lines.append(
+            f"Rounds outside {counts[0]:,.0f} to {counts[-1]:,.0f} labels are left out of the figures, "
+            "as not every run has them."
+        )
+    return lines

@@ -1,0 +1,38 @@
+"""A comparison's verdict and figures in the terminal."""
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from bemps_core.evaluation.comparison import Comparison
+from bemps_core.evaluation.panel import Panel
+from bemps_core.report.table import columns, scope
+
+
+def print_summary(comparison: Comparison, console: Console) -> None:
+    """Print the verdict, then a table for each panel."""
+    finding, *qualifications = comparison.sentences
+    console.print(Text(" ").join([plain(finding, "bold"), *map(plain, qualifications)]))
+    for panel in comparison.panels:
+        console.print()
+        console.print(plain(panel.title, "bold"), plain(f"({scope(panel)})", "dim"))
+        console.print(figures(panel))
+        for line in panel.left_out:
+            console.print(plain(line, "yellow"))
+
+
+def figures(panel: Panel) -> Table:
+    cells = columns(panel)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table.add_column(overflow="fold")
+    for heading in cells:
+        table.add_column(heading, justify="right", no_wrap=True)
+    for row in zip(panel.series, *cells.values(), strict=True):
+        table.add_row(*map(plain, row))
+    return table
+
+
+def plain(text: str, style: str = "") -> Text:
+    """Text in which neither Rich's markup nor a terminal's control codes have any effect."""
+    return Text("".join(character if character.isprintable() else " " for character in text), style)
