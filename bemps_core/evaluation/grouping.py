@@ -45,9 +45,10 @@ def group(results: Sequence[Results]) -> dict[str, Group]:
 
 def merge(results: Sequence[Results]) -> list[Results]:
     """One `Results` for each data set and set of settings."""
-    parts: dict[tuple[str, str], list[Results]] = {}
-    for one in results:
-        parts.setdefault((one.data_hash, json.dumps(one.settings, sort_keys=True)), []).append(one)
+    keys = [(one.data_hash, one.settings) for one in results]
+    parts: dict[int, list[Results]] = {}
+    for key, one in zip(keys, results, strict=True):
+        parts.setdefault(keys.index(key), []).append(one)
     return [
         replace(
             same[0],

@@ -29,7 +29,8 @@ def progress(rows: pd.DataFrame) -> Progress:
 def shared_counts(labels: Sequence[Array]) -> Array:
     """The counts of the most widely spaced curve, within the range that all the curves cover."""
     start, end = max(counts[0] for counts in labels), min(counts[-1] for counts in labels)
-    return min((counts[(counts >= start) & (counts <= end)] for counts in labels), key=len)
+    within: list[Array] = [counts[(counts >= start) & (counts <= end)] for counts in labels]
+    return min(within, key=len)
 
 
 def overlap(series: Sequence[Progress]) -> Overlap | None:
@@ -44,9 +45,10 @@ def comparable(series: Mapping[str, Progress]) -> tuple[list[str], Overlap]:
     """The series to compare, without any that would leave the others nothing to compare or to test."""
     runs = Counter(seed for one in series.values() for seed in one)
 
-    def promise(name: str) -> tuple[int, int]:
-        points = max(map(len, series[name].values()))
-        return min(points - 1, POINTS), sum(runs[seed] for seed in series[name])
+    def promise(name: str) -> tuple[int, int, float]:
+        """Long enough to test, on a seed that many have run, and then the more labels the better."""
+        longest = max(series[name].values(), key=len)
+        return min(len(longest) - 1, POINTS), max(runs[seed] for seed in series[name]), longest[-1]
 
     kept: list[str] = []
     best = Overlap([], 0)

@@ -32,9 +32,8 @@ class Saving:
 class Series:
     """One series' figures, on the seeds and label counts of its panel."""
 
-    finals: dict[str, Interval]
-    """Every metric at the panel's last count."""
     final: Interval
+    """The panel's metric at its last count."""
     area: Interval
     gain: Interval | None
     """The area minus that of the panel's reference, seed by seed. None for the reference."""
@@ -42,6 +41,10 @@ class Series:
     """None if `random`'s final value is never reached, or the panel has no savings."""
     seconds: dict[str, float]
     """The mean of a round, by stage."""
+    finals: dict[str, Interval]
+    """`final` for every metric."""
+    gains: dict[str, Interval]
+    """`gain` for every metric."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,10 @@ class Panel:
     @property
     def has_savings(self) -> bool:
         return self.reference == RANDOM and len(self.counts) > 1
+
+    @property
+    def is_ablation(self) -> bool:
+        return len({id(source) for source in self.sources.values()}) > 1
 
     def mean_curves(self, metric: str) -> dict[str, Array]:
         """The seed-averaged curves at `counts`, signed so that more is better."""
@@ -93,18 +100,21 @@ def measure(title: str, group: Group) -> Panel:
 
 
 def read_figures(curve: Curve, reference: Curve, metric: str, counts: Array, is_random: bool) -> Series:
-    finals = {m: Interval.over(curve.at(m, counts)[:, -1]) for m in METRIC_NAMES if m in curve.values}
-    areas, reference_areas = (one.at(metric, counts).mean(1) for one in (curve, reference))
+    values = {m: curve.at(m, counts) for m in METRIC_NAMES if m in curve.values}
+    finals = {m: Interval.over(seeds[:, -1]) for m, seeds in values.items()}
+    paired = [] if curve is reference else [m for m in values if m in reference.values]
+    gains = {m: Interval.over((values[m] - reference.at(m, counts)).mean(1)) for m in paired}
     return Series(
-        finals=finals,
         final=finals[metric],
-        area=Interval.over(areas),
-        gain=None if curve is reference else Interval.over(areas - reference_areas),
+        area=Interval.over(values[metric].mean(1)),
+        gain=gains.get(metric),
         saving=labels_saved(curve, reference, metric, counts[-1]) if is_random and len(counts) > 1 else None,
         seconds={
             stage: float(curve.values[f"seconds_{stage}"][:, curve.labels <= counts[-1]].mean())
             for stage in STAGES
         },
+        finals=finals,
+        gains=gains,
     )
 
 
@@ -119,9 +129,7 @@ def omissions(done: dict[str, Progress], names: list[str], seeds: list[int], cou
     """Sentences on the measurements that the figures do not use."""
     lines = []
     if aside := [name for name in done if name not in names]:
-        lines.append(
-            f"Drawn but not compared, with too few seeds or rounds in common with the rest: {'; '.join(aside)}."
-        )
+        lines.append(f"Drawn but not compared, as too few seeds or rounds are shared: {'; '.join(aside)}.")
     if unused := sorted({seed for name in names for seed in done[name]} - set(seeds)):
         lines.append(f"Seeds left out, as not every series has finished them: {', '.join(map(str, unused))}.")
     runs = [done[name][seed] for name in names for seed in seeds]

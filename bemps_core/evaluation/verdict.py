@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bemps_core.evaluation.curves import METRIC_NAMES, ROUNDING, direction
+from bemps_core.evaluation.curves import METRIC_NAMES, ROUNDING, Interval, direction
 from bemps_core.evaluation.pairwise import POINTS, Matrix
 from bemps_core.evaluation.panel import RANDOM, Panel
 
@@ -11,12 +11,16 @@ def verdict(panels: Sequence[Panel], matrix: Matrix) -> list[str]:
     """The finding, then what qualifies it. `matrix` counts each panel on its own metric."""
     totals = matrix.totals
     if not totals:
-        return [why_untested(panels)]
+        return [why_untested(panels), *ahead_over_seeds(panels)]
     tested = [panel for panel in panels if len(panel.series) > 1 and len(panel.counts) > POINTS]
     metric = listed(list(dict.fromkeys(METRIC_NAMES[panel.metric] for panel in tested)))
     most = max(totals.values())
     leaders = [name for name, total in totals.items() if total == most and most]
     sentences = [headline(leaders, matrix, metric), *against_random(leaders, tested, matrix)]
+    if not leaders:
+        sentences += ahead_over_seeds(panels)
+    elif not any(RANDOM in panel.curves or panel.is_ablation for panel in panels):
+        sentences.append("There is no run of random to measure that against.")
     if any(len(panel.seeds) == 1 for panel in tested):
         sentences.append("A result on one seed may be chance: run more seeds.")
     if len({matrix.played(name) for name in totals}) > 1:
@@ -44,7 +48,7 @@ def why_untested(panels: Sequence[Panel]) -> str:
 
 def headline(leaders: list[str], matrix: Matrix, metric: str) -> str:
     if not leaders:
-        return f"Nothing differs significantly on {metric}."
+        return f"Nothing differs significantly on {metric} by the paper's test."
     first, totals = leaders[0], matrix.totals
     if len(leaders) > 1:
         wins = counted(totals[first], "pairwise win")
@@ -60,12 +64,12 @@ def headline(leaders: list[str], matrix: Matrix, metric: str) -> str:
 def against_random(leaders: list[str], panels: Sequence[Panel], matrix: Matrix) -> list[str]:
     """How the leaders stand against `random`; those that stand alike share a sentence."""
     if RANDOM not in matrix.totals:
-        return ["There is no run of random to measure that against."] if leaders else []
+        return []
     alike: dict[str, list[str]] = {}
     for name in leaders:
         if name != RANDOM:
             alike.setdefault(standing(name, panels, matrix, exact=len(leaders) == 1), []).append(name)
-    return [f"{listed(names)} {clause}." for clause, names in alike.items()]
+    return [f"{listed(names) if len(leaders) > 1 else 'It'} {clause}." for clause, names in alike.items()]
 
 
 def standing(name: str, panels: Sequence[Panel], matrix: Matrix, exact: bool) -> str:
@@ -74,23 +78,39 @@ def standing(name: str, panels: Sequence[Panel], matrix: Matrix, exact: bool) ->
         return "could not be tested against random"
     if not won and not lost:
         return "did not differ significantly from random"
-    gains = [
-        (direction(panel.metric), gain)
-        for panel in panels
-        if panel.reference == RANDOM and name in panel.series and (gain := panel.series[name].gain)
-        if len(panel.seeds) > 1
-    ]
-    ahead = sum(sign * gain.mean - gain.margin > ROUNDING for sign, gain in gains)
+    gains = [gain for panel in panels if (gain := gain_over_random(panel, name))]
+    ahead = sum(clears_random(panel, name) for panel in panels)
     if tests > 1:
         clause = f"beat random in {won} of {tests} panels and lost to it in {lost or 'none'}"
         return f"{clause}; the interval over seeds shows a gain in {ahead or 'none'}" if gains else clause
     if lost or not gains:
         return "lost to random" if lost else "beat random"
-    gain = gains[0][1]
+    gain = gains[0]
     figures = f" (area {gain.mean:+.3f}, 95% interval {gain.low:+.3f} to {gain.high:+.3f})" if exact else ""
     if ahead:
         return f"beat random, and the interval over seeds agrees{figures}"
     return f"beat random by the paper's test, but the interval over seeds does not rule out chance{figures}"
+
+
+def ahead_over_seeds(panels: Sequence[Panel]) -> list[str]:
+    """What the seeds show where the paper's test shows nothing."""
+    ahead = [
+        name
+        for name in dict.fromkeys(name for panel in panels for name in panel.series)
+        if all(clears_random(panel, name) for panel in panels if name in panel.series)
+    ]
+    return [f"The interval over seeds does put {listed(ahead)} ahead of random in area."] if ahead else []
+
+
+def gain_over_random(panel: Panel, name: str) -> Interval | None:
+    measured = panel.reference == RANDOM and name in panel.series and len(panel.seeds) > 1
+    return panel.series[name].gain if measured else None
+
+
+def clears_random(panel: Panel, name: str) -> bool:
+    """Whether the whole interval over seeds lies on the better side of zero."""
+    gain = gain_over_random(panel, name)
+    return gain is not None and direction(panel.metric) * gain.mean - gain.margin > ROUNDING
 
 
 def listed(names: Sequence[str]) -> str:

@@ -3,6 +3,7 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 const view = { metric: null, focus: null, hidden: new Set() };
 const INK = "#1c2330";
+const RULE = "#c9ced6";
 const STAGE_COLOURS = ["#27415f", "#5c86b3", "#e0a100", "#c5cfdb"];
 const CONFIG = { responsive: true, displaylogo: false, modeBarButtons: [["toImage", "resetScale2d"]] };
 
@@ -10,6 +11,7 @@ const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 // Plotly reads tags, entities and %{fields} in its labels.
 const plain = (text) => text.replace(/[&<>%$]/g, (character) => `&#${character.charCodeAt(0)};`);
 const nameOf = (id) => plain(data.series[id].name);
+const metricOf = (panel, chosen) => (chosen in data.metrics ? chosen : panel.metric);
 const spread = (margin) => (margin === null ? "" : ` ± ${margin.toFixed(3)}`);
 
 function layout(xaxis, yaxis, rest = {}) {
@@ -20,7 +22,7 @@ function layout(xaxis, yaxis, rest = {}) {
     showlegend: false,
     hovermode: "closest",
     xaxis: { ...axis, ...xaxis },
-    yaxis: { ...axis, ...yaxis },
+    yaxis: { ...axis, ticklabelstandoff: 6, ...yaxis },
     ...rest,
   };
 }
@@ -33,7 +35,6 @@ function rowAxis(ids) {
     tickvals: ids.map((_, row) => row),
     ticktext: ids.map((id) => plain(short([...data.series[id].name]))),
     tickfont: { color: INK, size: 13 },
-    ticklabelstandoff: 8,
     range: [ids.length - 0.5, -0.5],
     showgrid: false,
     fixedrange: true,
@@ -59,7 +60,7 @@ function meanLine({ id, labels, mean, margin }, faded, roomy) {
     y: mean,
     text: margin.map(spread),
     mode: labels.length === 1 || (roomy && labels.length <= 25) ? "lines+markers" : "lines",
-    line: { ...data.series[id].line, width: roomy ? 2 : 1.5 },
+    line: { ...data.series[id].line, width: (roomy ? 2 : 1.5) * (data.series[id].name === "random" ? 1.5 : 1) },
     marker: { size: labels.length === 1 ? 9 : 5 },
     error_y: { visible: labels.length === 1, array: margin, width: 0 },
     opacity: faded ? 0.15 : 1,
@@ -85,7 +86,7 @@ function allLabelsLines(curves) {
 function curves(element) {
   const panel = data.panels[element.dataset.panel];
   const { fixed } = element.dataset;
-  const metric = fixed ?? (view.metric in data.metrics ? view.metric : panel.metric);
+  const metric = metricOf(panel, fixed ?? view.metric);
   const shown = panel.curves
     .filter(({ id, metrics }) => metric in metrics && (fixed || !view.hidden.has(id)))
     .map(({ id, labels, metrics }) => ({ id, labels, ...metrics[metric] }));
@@ -104,7 +105,7 @@ function curves(element) {
   return [
     traces,
     layout(
-      { title: axisTitle("labels"), showgrid: false, showline: true, linecolor: "#c9ced6", ticks: "outside", tickcolor: "#c9ced6" },
+      { title: axisTitle("labels"), showgrid: false, linecolor: RULE, ticks: "outside", tickcolor: RULE },
       { title: axisTitle(fixed ? "" : data.metrics[metric]) },
       { annotations: panel.curves.some(({ metrics }) => metric in metrics) ? [] : [missing] },
     ),
@@ -112,13 +113,14 @@ function curves(element) {
 }
 
 function gains(element) {
+  const { fixed } = element.dataset;
   const count = data.panels.length;
   const pointsOf = (id) =>
     data.panels.flatMap((panel, index) => {
-      const gain = panel.figures.find((figure) => figure.id === id)?.gain;
+      const gain = panel.figures.find((figure) => figure.id === id)?.gains[metricOf(panel, fixed)];
       return gain ? [{ ...gain, panel, offset: (0.7 * (index - (count - 1) / 2)) / count }] : [];
     });
-  const ids = data.ranking.filter((id) => pointsOf(id).length);
+  const ids = data.rankings[fixed].filter((id) => pointsOf(id).length);
   const traces = ids.map((id, row) => {
     const points = pointsOf(id);
     const { color } = data.series[id].line;
@@ -129,12 +131,13 @@ function gains(element) {
         ({ margin, panel }) => `${spread(margin)} against ${plain(panel.reference)}<br>${plain(panel.title)}`,
       ),
       mode: "markers",
+      cliponaxis: false,
       marker: { color, size: count > 4 ? 4 : 8 },
       error_x: { array: points.map(({ margin }) => margin), color, width: 0, thickness: count > 4 ? 1 : 2 },
       hovertemplate: `${nameOf(id)}<br>%{x:+.3f}%{text}<extra></extra>`,
     };
   });
-  element.style.height = `${70 + ids.length * Math.min(Math.max(32, 11 * count), 52)}px`;
+  element.style.height = `${70 + ids.length * Math.min(Math.max(36, 11 * count), 48)}px`;
   const title = `paired by seed, with 95% interval${count > 1 ? "; a mark for each panel" : ""}`;
   const xaxis = { title: axisTitle(title), zeroline: true, zerolinecolor: INK, rangemode: "tozero" };
   return [traces, layout(xaxis, rowAxis(ids))];
@@ -160,7 +163,9 @@ function seconds(element) {
 // A plot in a folded panel waits until it is opened.
 function draw(selector, root = document) {
   for (const element of all(selector, root).filter((one) => !one.closest("details:not([open])"))) {
-    Plotly.react(element, ...{ curves, gains, seconds }[element.dataset.plot](element), CONFIG);
+    const [traces, options] = { curves, gains, seconds }[element.dataset.plot](element);
+    const displayModeBar = element.closest(".curves:not(.many)") ? "hover" : false;
+    Plotly.react(element, traces, options, { ...CONFIG, displayModeBar });
   }
 }
 

@@ -44,10 +44,8 @@ def render(comparison: Comparison, title: str | None = None) -> str:
 
 def sources(comparison: Comparison) -> dict[str, Results]:
     """Each set of settings once, under its panel's title and, in an ablation, its series' name."""
-    named = {}
-    for panel in comparison.panels:
-        ablation = len({id(source) for source in panel.sources.values()}) > 1
-        named |= {
-            f"{panel.title}, {name}" if ablation else panel.title: s for name, s in panel.sources.items()
-        }
-    return named
+    return {
+        f"{panel.title}, {name}" if panel.is_ablation else panel.title: source
+        for panel in comparison.panels
+        for name, source in panel.sources.items()
+    }

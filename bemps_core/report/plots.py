@@ -30,12 +30,14 @@ def styles(comparison: Comparison) -> dict[str, dict[str, str]]:
 def plot_data(comparison: Comparison) -> dict[str, Any]:
     lines = styles(comparison)
     names = list(lines)
-    ranked = dict.fromkeys([*comparison.matrices[comparison.metric].totals, *names])
     return {
         "metrics": METRIC_NAMES,
         "stages": STAGES,
         "series": [{"name": name, "line": line} for name, line in lines.items()],
-        "ranking": [names.index(name) for name in ranked],
+        "rankings": {
+            metric: [names.index(name) for name in dict.fromkeys([*matrix.totals, *names])]
+            for metric, matrix in comparison.matrices.items()
+        },
         "panels": [panel_data(panel, names) for panel in comparison.panels],
     }
 
@@ -50,8 +52,10 @@ def panel_data(panel: Panel, names: list[str]) -> dict[str, Any]:
             {
                 "id": names.index(name),
                 "seconds": [number(series.seconds[stage]) for stage in STAGES],
-                "gain": series.gain
-                and {"mean": number(series.gain.mean), "margin": number(series.gain.margin)},
+                "gains": {
+                    metric: {"mean": number(gain.mean), "margin": number(gain.margin)}
+                    for metric, gain in series.gains.items()
+                },
             }
             for name, series in panel.series.items()
         ],
