@@ -1,0 +1,94 @@
+import html
+import io
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+from rich.console import Console
+
+from bemps.cli.summary import print_summary
+from bemps_core.evaluation.comparison import compare
+from bemps_core.report.page import render
+from bemps_core.report.plots import GREY, styles
+
+MARKUP = "<b>x</b> &lt; %{y} </script>"
+FLAGS = (
+    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
+    "--disable-component-update --disable-sync --dump-dom"
+)
+
+
+@pytest.fixture
+def marked_up(results, line):
+    curves = {MARKUP: [line + 0.1, line + 0.12], "random": [line, line + 0.01]}
+    texts = {name: [MARKUP] for name in ("classes", "notes", "departures")}
+    fields = {"variant": MARKUP, "settings": {MARKUP: MARKUP}, "all_labels": {"f1_weighted": 0.95}}
+    return compare([results(curves, dataset=MARKUP, **texts, **fields)])
+
+
+def summary(comparison):
+    console = Console(file=io.StringIO(), width=80)
+    print_summary(comparison, console)
+    return console.file.getvalue()
+
+
+def test_users_text_is_escaped(marked_up):
+    page = render(marked_up, title=MARKUP)
+    assert "<b>x" not in page
+    assert page.count("</script>") == 3
+    assert f"<li>{html.escape(MARKUP)}</li>" in page
+
+
+@pytest.mark.parametrize("departures", [[], ["A smaller model."]])
+def test_departures_are_listed_if_there_are_any(results, line, departures):
+    page = render(compare([results({"a": line}, departures=departures)]))
+    assert ("Where this run departs from the paper" in page) == bool(departures)
+
+
+@pytest.mark.parametrize("points", [1, 3, 11])
+@pytest.mark.parametrize("names", [["a"], ["a", "b"], ["a", "random"]])
+@pytest.mark.parametrize("metric", ["accuracy", "auroc"])
+def test_sparse_results_show_no_nan(results, line, points, names, metric):
+    run = results(dict.fromkeys(names, line[:points]), metric=metric)
+    run.curves["auroc"] = float("nan")
+    comparison = compare([run])
+    text, data = render(comparison).split("</script>")[0].split('id="data">')
+    assert not re.search(r"\bnan\b", text + summary(comparison))
+    assert json.loads(data, parse_constant=pytest.fail)
+
+
+def test_every_series_looks_different(results, line):
+    lines = styles(compare([results(dict.fromkeys(["random", *map(str, range(20))], line))]))
+    assert len({tuple(style.values()) for style in lines.values()}) == 21
+    assert lines["random"]["color"] == GREY
+
+
+def test_summary_fits_and_keeps_markup_as_text(results, line):
+    curves = {"[/red]:smile:\x1b[2J": [line + 0.1] * 2, "long" * 30: [line] * 2, "random": [line] * 2}
+    text = summary(compare([results(curves, dataset="[bold]news")]))
+    assert "[/red]:smile:" in text
+    assert "[bold]news" in text
+    assert "\x1b" not in text
+    assert re.search(r"0\.900 ± 0\.000 +0\.650 +\+0\.100 ± 0\.000 +100 \(1\.20×\)", text)
+    assert max(map(len, text.splitlines())) <= 80
+
+
+def test_a_browser_draws_every_plot_and_keeps_markup_as_text(marked_up, tmp_path):
+    browser = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if not browser and not os.environ.get("CI"):
+        pytest.skip("Chromium is not on PATH")
+    assert browser, "CI needs Chromium on PATH"
+    page = tmp_path / "report.html"
+    page.write_text(render(marked_up), "utf-8")
+    command = [browser, *FLAGS.split(), f"--user-data-dir={tmp_path / 'profile'}", page.as_uri()]
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        command.append("--no-sandbox")
+    dom = subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=120).stdout
+    plots = dom.split("<body>")[1].split("<script")[0].split("data-plot=")[1:]
+    assert len(plots) == 7
+    assert all('class="trace ' in plot for plot in plots)
+    assert "stroke-dasharray: 6px, 5px" in plots[0]
+    assert f">{html.escape(MARKUP)}</text>" in plots[-1]
