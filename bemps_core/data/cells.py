@@ -15,14 +15,14 @@ NO_NUMBER = ["na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "–", "—",
 
 def fold(name: str) -> str:
     """What is left of a name once letter case and spacing no longer count."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def as_text(cells: pd.Series) -> pd.Series:
     """Strings without surrounding space, missing where blank. The number 1.0 becomes "1"."""
     if not isinstance(cells.dtype, pd.StringDtype):
         cells = pd.Series([_spell(cell) for cell in cells.astype(object)], cells.index, name=cells.name)
-    text = cells.astype("str").str.strip()
+    text = cells.astype("str").str.strip().str.normalize("NFC")
     return text.mask(text == "")
 
 
@@ -35,9 +35,9 @@ def _spell(cell: object) -> str | None:
 
 
 def written_numbers(cells: pd.Series) -> pd.Series:
-    """The cells that claim to be something, in lower case: neither blank nor a word for a missing number."""
-    text = as_text(cells).dropna().str.lower()
-    return text[~text.isin(NO_NUMBER)]
+    """The cells that are neither blank nor a word for a missing number."""
+    text = as_text(cells).dropna()
+    return text[~text.str.lower().isin(NO_NUMBER)]
 
 
 def as_numbers(cells: pd.Series, mark: DecimalMark) -> pd.Series:
@@ -47,7 +47,7 @@ def as_numbers(cells: pd.Series, mark: DecimalMark) -> pd.Series:
     group = "[" + ("," if mark == "." else ".") + " '’\u00a0\u202f]"
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+)"
     number = rf"[+-]?(?:(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?|inf|infinity)"
-    text = written_numbers(cells).replace({"true": "1", "false": "0"}).str.replace("−", "-")
+    text = written_numbers(cells).str.lower().replace({"true": "1", "false": "0"}).str.replace("−", "-")
     text = text[text.str.fullmatch(number)].str.replace(group, "", regex=True).str.replace(",", ".")
     return text.astype(np.float64).reindex(cells.index)
 

@@ -14,12 +14,13 @@ from bemps_core.errors import UserError, suggest
 # Each role's usual names, the surest first. Two columns that match the same pattern are ambiguous.
 LABEL_NAMES = (
     r"labels?",
-    r"label.?(text|name)|(gold|true|class).?label|class(.?name|.?index)?|target|y",
-    r"category|intent|sentiment|topic|tag|outcome",
+    r"label.?(text|name)|(gold|true|class).?label|class(.?name|.?index)?|target",
+    r"category|intent|sentiment|topic|tag|outcome|y",
 )
 ID_NAMES = (r"_?id", r"(row|record).?id|idx|uid|uuid|guid")
-TEXT_NAME = r"(.*[ _.])?(text|sentence|content|body|message|review|comment|description|question)" + (
-    r"|tweet|utterance|query|document|abstract"
+TEXT_NAME = (
+    r"(.*[ _.])?(text|sentence|content|body|message|review|comment|description|question|tweet|utterance"
+    r"|query|document|abstract)"
 )
 PANDAS_INDEX = r"unnamed: [\d.]+|index|level_0|__index_level_\d+__"
 # A copy of the label under another name would give the answer away.

@@ -1,5 +1,6 @@
 """Labelled data for a simulation: a pool and a test set."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -86,6 +87,8 @@ def load_dataset(
             f"{test_split.origin} has none of the pool's classes: it has {_listed(sorted(set(held.labels)))} "
             f"and the pool has {_listed(classes)}. Name the classes alike in both."
         )
+    if lone := sorted(name for name, count in Counter(pool.labels + held.labels).items() if count == 1):
+        notes.append(f"These classes have a single row, and may be typing errors: {_listed(lone)}.")
     pool, held = _cut(pool, pool_size, "pool", notes), _cut(held, test_size, "test set", notes)
     if unknown := sorted(set(held.labels) - set(classes)):
         notes.append(

@@ -61,7 +61,8 @@ def _read_text(path: Path) -> str:
 
 def _read_delimited(path: Path) -> pd.DataFrame:
     text = _read_text(path)
-    sample = text[:SNIFFED_CHARACTERS]
+    # The sniffer would weigh an apostrophe as a quotation mark, and has no option against it.
+    sample = text[:SNIFFED_CHARACTERS].replace("'", "")
     dialect = clevercsv.Detector().detect(sample, delimiters=",;\t|")
     delimiter = (dialect and dialect.delimiter) or ("\t" if path.suffix.lower() == ".tsv" else ",")
     # Many tab-separated corpora quote nothing, so a quotation mark in them is part of the text.
@@ -86,7 +87,9 @@ def _read_delimited(path: Path) -> pd.DataFrame:
 
 def _read_workbook(path: Path) -> pd.DataFrame:
     with pd.ExcelFile(path, engine="openpyxl") as book:
-        sheets = (book.parse(name, header=None, dtype=object, na_filter=False) for name in book.sheet_names)
+        sheets = (
+            pd.read_excel(book, name, header=None, dtype=object, na_filter=False) for name in book.sheet_names
+        )
         sheet = next((sheet for sheet in sheets if not sheet.empty), pd.DataFrame())
     return _under_header(sheet.to_numpy().tolist(), path)
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -49,7 +49,8 @@ def read_source(source: str) -> Source:
 
 
 def read_split(path: Path) -> Split:
-    return Split(str(path), read_file(path))
+    sheet = " (first sheet)" if path.suffix.lower() == ".xlsx" else ""
+    return Split(f"{path}{sheet}", read_file(path))
 
 
 def _find(folder: Path, stem: str) -> Path | None:
@@ -93,11 +94,11 @@ def _from_openml(number: str) -> Source:
 
 def _from_imblearn(name: str) -> Source:
     try:
-        from imblearn.datasets import fetch_datasets
+        imblearn = import_module("imblearn.datasets")
     except ImportError as error:
         raise UserError(f"imblearn:{name} needs another package: pip install imbalanced-learn") from error
 
-    found: Any = fetch_datasets(filter_data=(name,))[name]
+    found = imblearn.fetch_datasets(filter_data=(name,))[name]
     frame = pd.DataFrame(found.data).add_prefix("x").assign(label=found.target)
     return Source(name, Split(f"imblearn:{name}", frame))
 
