@@ -1,0 +1,96 @@
+import json
+
+import pandas as pd
+import pytest
+
+from bemps_core.data.files import read_file
+from bemps_core.errors import UserError
+
+CLEAN = pd.DataFrame(
+    {
+        "id": ["007", "008", "009", "010"],
+        "text": [
+            "My card hasn't arrived, it's been weeks",
+            "The café charged me £5; why",
+            'What does "pending" mean?',
+            "First line\nsecond line",
+        ],
+        "label": ["NA", "None", "01", "NA"],
+    }
+)
+CSV = CLEAN.to_csv(index=False, lineterminator="\n")
+RECORDS = CLEAN.to_dict("records")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", CSV.encode()),
+        ("a.CSV", CSV.encode("utf-8-sig")),
+        ("a.csv", CSV.encode("utf-16")),
+        ("a.csv", CSV.replace("\n", "\r\n").encode("cp1252")),
+        ("a.csv", CLEAN.to_csv(index=False, sep=";").encode()),
+        ("a.csv", CLEAN.to_csv(index=False, sep="\t").encode()),
+        ("a.tsv", CLEAN.to_csv(index=False, sep="\t").encode()),
+        ("a.csv", f"Tickets\n\n{CSV}".encode()),
+        ("a.csv", f"Tickets,,\n,,\n{CSV},,\n\n".encode()),
+        ("a.csv", CSV.replace("008", "id,text,label\n008").encode()),
+        ("a.json", json.dumps(RECORDS, indent=2).encode()),
+        ("a.json", json.dumps({"version": 1, "rows": RECORDS}).encode()),
+        ("a.json", CLEAN.to_json().encode()),
+        ("a.json", CLEAN.to_json(orient="split").encode()),
+        ("a.json", CLEAN.to_json(orient="records", lines=True).encode()),
+        ("a.jsonl", CLEAN.to_json(orient="records", lines=True).encode("utf-8-sig")),
+        ("a.parquet", CLEAN.to_parquet()),
+        ("a.parquet", CLEAN.set_index("id").to_parquet()),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_file_reads_like_the_clean_one(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    assert read_file(tmp_path / name).to_dict("records") == RECORDS
+
+
+def test_a_workbook_is_read_from_its_header_on(tmp_path):
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        CLEAN.to_excel(book, sheet_name="Rows", index=False, startrow=2, startcol=1)
+        book.sheets["Rows"]["A1"] = "Tickets"
+    assert read_file(tmp_path / "a.xlsx").to_dict("records") == RECORDS
+
+
+def test_a_tsv_that_quotes_nothing_keeps_its_quotation_marks(tmp_path):
+    texts = ['"Great" it is not', '"An open quote', "plain words", 'a 5" disk']
+    (tmp_path / "a.tsv").write_text("text\tlabel\n" + "".join(f"{text}\tx\n" for text in texts))
+    assert read_file(tmp_path / "a.tsv")["text"].tolist() == texts
+
+
+def test_each_line_of_a_text_file_is_a_row(tmp_path):
+    (tmp_path / "a.txt").write_bytes(b"one, two\r\n\r\nthree\r\n")
+    assert read_file(tmp_path / "a.txt").to_dict("list") == {"text": ["one, two", "three"]}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.csv", None, "does not exist"),
+        ("a.pdf", b"%PDF", "not a known extension"),
+        ("a.csv", b"", "no data rows"),
+        ("a.csv", b"\n \n", "no data rows"),
+        ("a.csv", b"text,label\n", "no data rows"),
+        ("a.json", b"[]", "no data rows"),
+        ("a.csv", b"text,Text\na,b\n", 'more than one column named "text"'),
+        ("a.csv", b"text,label\na,x\nb,x\nc, d,y\ne,y\n", "data row 3: 3 cells"),
+        ("a.csv", b'text,label\n"a,x\nb,y\n', "quotation mark"),
+        ("a.csv", CLEAN.to_parquet(), "cannot be read"),
+        ("a.parquet", CSV.encode(), "cannot be read"),
+        ("a.xlsx", CSV.encode(), "cannot be read"),
+        ("a.jsonl", b'{"a": 1}\n{"a": \n', "line 3"),
+        ("a.json", b"[1, 2]", "list of objects"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_file_gets_one_line_with_its_name_and_the_cause(tmp_path, name, content, cause):
+    if content is not None:
+        (tmp_path / name).write_bytes(content)
+    with pytest.raises(UserError, match=rf"\A.*{name}.*{cause}.*\Z"):
+        read_file(tmp_path / name)
