@@ -5,6 +5,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from bemps.cli.display import plain
 from bemps_core.evaluation.comparison import Comparison
 from bemps_core.evaluation.panel import Panel
 from bemps_core.report.table import columns, scope
@@ -31,8 +32,3 @@ def figures(panel: Panel) -> Table:
     for row in zip(panel.series, *cells.values(), strict=True):
         table.add_row(*map(plain, row))
     return table
-
-
-def plain(text: str, style: str = "") -> Text:
-    """Text in which neither Rich's markup nor a terminal's control codes have any effect."""
-    return Text("".join(character if character.isprintable() else " " for character in text), style)

@@ -1,0 +1,69 @@
+"""k-means in torch: greedy k-means++ seeding, Lloyd's iterations, and the rows nearest the centres.
+
+Distances are laid out [centres, points], because reducing over the first dimension vectorises well.
+"""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+_MAX_ITERATIONS = 100
+_TOLERANCE = 1e-3
+"""Stop once an iteration lowers the inertia by less than this share."""
+
+
+def representatives(points: Tensor, k: int, generator: np.random.Generator) -> Tensor:
+    """The positions of `k` distinct points, one nearest each k-means centre: [points, width] -> [k]."""
+    centres = kmeans(points, k, generator)
+    distances = torch.cdist(centres, points, compute_mode="donot_use_mm_for_euclid_dist").cpu().numpy()
+    chosen = []
+    # Two centres can share a nearest point, or coincide, so each takes its nearest one that is still free.
+    for row in distances:
+        chosen.append(int(row.argmin()))
+        distances[:, chosen[-1]] = math.inf
+    return torch.tensor(chosen, device=points.device)
+
+
+def kmeans(points: Tensor, k: int, generator: np.random.Generator) -> Tensor:
+    """The centres: [points, width] -> [k, width]."""
+    origin = points.mean(0)
+    scale = (points - origin).abs().amax().clamp_min(1e-30)
+    unit = ((points - origin) / scale).float()
+    # With [x, 1, |x|²] here and [−2c, |c|², 1] for a centre, one product gives the squared distances.
+    lifted = torch.cat([unit, torch.ones_like(unit[:, :1]), unit.square().sum(1, keepdim=True)], 1)
+    columns = lifted.T.contiguous()
+    centres = unit[_seeds(_as_centres(unit), columns, k, generator)]
+    previous = math.inf
+    for _ in range(_MAX_ITERATIONS):
+        distances = _as_centres(centres) @ columns
+        nearest = distances.amin(0)
+        # 1 where a centre is a point's nearest and 0 elsewhere, without a slow argmin or a mask's cast.
+        sums = distances.eq_(nearest) @ lifted[:, :-1]
+        centres = torch.where(sums[:, -1:] > 0, sums[:, :-1] / sums[:, -1:], centres)
+        inertia = float(nearest.sum())
+        if previous - inertia <= _TOLERANCE * abs(inertia):
+            break
+        previous = inertia
+    return centres.to(points) * scale + origin
+
+
+def _as_centres(points: Tensor) -> Tensor:
+    return torch.cat([-2 * points, points.square().sum(1, keepdim=True), torch.ones_like(points[:, :1])], 1)
+
+
+def _seeds(rows: Tensor, columns: Tensor, k: int, generator: np.random.Generator) -> list[int]:
+    """Each step draws a few points by squared distance, and keeps the one that lowers the inertia most."""
+    size = len(rows)
+    draws = torch.from_numpy(generator.random((k - 1, 2 * (2 + int(math.log(k)))))).to(rows)
+    chosen = [int(generator.integers(size))]
+    nearest = rows[chosen[0]] @ columns
+    for draw in draws:
+        cumulative = nearest.clamp_min_(0).cumsum(0)
+        trials = torch.searchsorted(cumulative, draw * cumulative[-1]).clamp_max_(size - 1)
+        outcomes = (rows[trials] @ columns).clamp_max_(nearest)
+        best = int(outcomes.sum(1).argmin())
+        chosen.append(int(trials[best]))
+        nearest = outcomes[best]
+    return chosen

@@ -1,0 +1,102 @@
+"""What a strategy is given, and what it gives back."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bemps_core.acquisition.arrays import as_floats, as_probs, as_rows
+from bemps_core.acquisition.options import Options
+from bemps_core.errors import UserError
+
+
+class Picks(NamedTuple):
+    rows: Tensor
+    scores: Tensor
+    """The strategy's own score of each row, or NaN where it has none."""
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Every row of the pool, labelled or not, as tensors on one device. It holds no label."""
+
+    probs: Tensor
+    """[members, rows, classes]; without members if the strategy needs no model."""
+    features: Tensor
+    """[rows, width]; without width if the strategy needs none."""
+    taken: Tensor
+    """The rows that are labelled or out for labelling."""
+    candidates: Tensor
+    """All the other rows, in order: those that may be picked."""
+    estimation: Tensor
+    """The rows of the estimation pool, X."""
+    seed: int = 0
+    options: Options = field(default_factory=Options)
+
+    @cached_property
+    def mean(self) -> Tensor:
+        """The members' mean probabilities: [rows, classes]."""
+        return self.probs.mean(0)
+
+    def generator(self) -> np.random.Generator:
+        """A fresh random stream. It is NumPy's, so that a seed draws the same on every device."""
+        return np.random.default_rng([self.seed, 1])
+
+    def top(self, scores: Tensor, n: int) -> Picks:
+        """The `n` candidates with the largest scores, given one for each row; ties go to the earlier row."""
+        best = largest(scores[self.candidates], n)
+        rows = self.candidates[best]
+        rows = rows[scores[rows].argsort(descending=True, stable=True)]
+        return Picks(rows, scores[rows])
+
+
+def largest(scores: Tensor, n: int) -> Tensor:
+    """The positions of the `n` largest scores, in order of position; ties go to the earlier one."""
+    threshold = scores.kthvalue(len(scores) - n + 1).values
+    above, tied = scores > threshold, scores == threshold
+    return (above | (tied & (tied.cumsum(0) <= n - above.sum()))).nonzero()[:, 0]
+
+
+def make_pool(
+    probs: Any = None,
+    features: Any = None,
+    *,
+    size: int | None = None,
+    labelled: Any = None,
+    pending: Any = None,
+    reserved: Any = None,
+    estimation: Any = None,
+    seed: int = 0,
+    options: Options | None = None,
+) -> Pool:
+    """Check a caller's arrays. `reserved` rows are never picked, but do not count as labelled."""
+    options = options or Options()
+    probs = None if probs is None else as_probs(probs)
+    features = None if features is None else as_floats(features, "features")
+    if size is None:
+        if probs is None and features is None:
+            raise UserError("Pass probs or features, so that the pool's size is known.")
+        size = len(features) if probs is None else probs.shape[1]
+    device = next((array.device for array in (probs, features) if array is not None), torch.device("cpu"))
+    probs = torch.empty(0, size, 0, device=device) if probs is None else probs
+    features = torch.empty(size, 0, device=device) if features is None else features.to(device)
+    if features.ndim != 2 or len(features) != size:
+        raise UserError(f"features must be [{size} rows, width], but has the shape {list(features.shape)}.")
+
+    def rows(values: Any, name: str) -> Tensor:
+        return as_rows([] if values is None else values, size, name, device)
+
+    taken = torch.cat([rows(labelled, "labelled"), rows(pending, "pending")]).unique()
+    free = torch.ones(size, dtype=torch.bool, device=device)
+    free[taken] = free[rows(reserved, "reserved")] = False
+    if estimation is None:
+        # Drawn from the whole pool and the seed alone, so X stays the same from round to round.
+        count = min(size, options.estimation_size)
+        estimation = np.random.default_rng([seed, 0]).choice(size, count, replace=False)
+    points = rows(estimation, "estimation")
+    if size and not len(points):
+        raise UserError("estimation must hold at least one row index.")
+    return Pool(probs, features, taken, free.nonzero()[:, 0], points, seed, options)

@@ -1,0 +1,78 @@
+"""Running a strategy, and holding it to the contract: the right number of distinct, free rows."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from bemps_core.acquisition.arrays import as_rows
+from bemps_core.acquisition.bemps import Gains
+from bemps_core.acquisition.options import Options
+from bemps_core.acquisition.pool import Picks, Pool, make_pool
+from bemps_core.acquisition.strategies import FEATURES, Strategy, find_strategy, from_function
+from bemps_core.errors import UserError
+
+
+def select(
+    strategy: str | Callable[..., Any],
+    n: int,
+    *,
+    probs: Any = None,
+    features: Any = None,
+    labelled: Any = None,
+    pending: Any = None,
+    estimation: Any = None,
+    seed: int = 0,
+    **options: Any,
+) -> NDArray[np.int64]:
+    """Choose `n` distinct rows to label, or all that are left if there are fewer.
+
+    `probs` is [members, rows, classes] and `features` [rows, width], as NumPy arrays or as tensors, on whose
+    device the work is done. `labelled` and `pending` are row indices that are never returned. `estimation`
+    holds the indices of the estimation pool, by default drawn from `seed`. `options` are those of `Options`.
+    """
+    chosen = find_strategy(strategy) if isinstance(strategy, str) else from_function(strategy, repr(strategy))
+    if n < 0:
+        raise UserError(f"The batch size cannot be negative, but is {n}.")
+    if probs is None and {"probs", "members"} & set(chosen.needs):
+        raise UserError(f"{strategy} needs probs: [members, rows, classes].")
+    if features is None and set(FEATURES) & set(chosen.needs):
+        raise UserError(f"{strategy} needs features: [rows, width].")
+    pool = make_pool(
+        probs,
+        features,
+        labelled=labelled,
+        pending=pending,
+        estimation=estimation,
+        seed=seed,
+        options=Options(**options),
+    )
+    if "members" in chosen.needs and len(pool.probs) < 2:
+        raise UserError(
+            f"{strategy} compares members, so probs must hold two or more. For one model try margin."
+        )
+    return choose(chosen, pool, n).rows.cpu().numpy()
+
+
+def choose(strategy: Strategy, pool: Pool, n: int, gains: Gains | None = None) -> Picks:
+    """The strategy's batch; `gains` are its ΔQ vectors, if an earlier step has computed them."""
+    n = min(n, len(pool.candidates))
+    if n == 0:
+        return Picks(pool.candidates[:0], torch.empty(0))
+    if strategy.gains is None:
+        picks = strategy.pick(pool, n)
+    else:
+        picks = strategy.pick(pool, n, gains or strategy.gains(pool))
+    if not isinstance(picks, Picks):
+        rows = as_rows(picks, len(pool.features), "The strategy's result", pool.candidates.device)
+        picks = Picks(rows, torch.full(rows.shape, math.nan))
+    if (
+        len(picks.rows) != n
+        or len(picks.rows.unique()) != n
+        or not torch.isin(picks.rows, pool.candidates).all()
+    ):
+        raise UserError(f"The strategy must return {n} distinct rows from pool.candidates, but did not.")
+    return picks

@@ -1,0 +1,70 @@
+"""Strategies that look only at how unsure the model is about each row."""
+
+import torch
+from torch import Tensor
+
+from bemps_core.acquisition.greedy import Scores, pick_greedily
+from bemps_core.acquisition.pool import Picks, Pool
+from bemps_core.acquisition.rules import entropy
+
+_CONFIGURATIONS = 256
+"""`batch-bald` enumerates the batch's labels up to this many configurations, and then samples as many."""
+
+
+def max_entropy(pool: Pool, n: int) -> Picks:
+    return pool.top(entropy(pool.mean), n)
+
+
+def least_confidence(pool: Pool, n: int) -> Picks:
+    return pool.top(1 - pool.mean.amax(1), n)
+
+
+def margin(pool: Pool, n: int) -> Picks:
+    return pool.top(closeness(pool.mean), n)
+
+
+def closeness(probs: Tensor) -> Tensor:
+    """One less the gap between the two likeliest classes: [rows, classes] -> [rows]."""
+    # The zero stands in for the second class when there is only one.
+    first, second = torch.nn.functional.pad(probs, (0, 1)).topk(2).values.double().T
+    return 1 - (first - second)
+
+
+def bald(pool: Pool, n: int) -> Picks:
+    """Mutual information between a row's label and the member."""
+    return pool.top(entropy(pool.mean) - entropy(pool.probs).mean(0), n)
+
+
+def batch_bald(pool: Pool, n: int) -> Picks:
+    return pick_greedily(pool, n, _conditional_information(pool))
+
+
+def _conditional_information(pool: Pool) -> Scores:
+    """I(y; member | the batch's labels), by which a row raises the batch's joint mutual information.
+
+    A configuration of the batch's labels matters only through its chance and the members' weights given it.
+    """
+    probs, generator = pool.probs, pool.generator()
+    members, _, classes = probs.shape
+    member_entropy = entropy(probs)
+    by_class = probs.permute(2, 0, 1).contiguous()
+    chances, weights = probs.new_ones(1), probs.new_full((1, members), 1 / members)
+    while True:
+        step = max(1, 2**18 // (len(weights) * classes))
+        mixed = [chances @ entropy((weights @ rows).movedim(0, -1)) for rows in by_class.split(step, 2)]
+        row = yield torch.cat(mixed) - chances @ weights @ member_entropy
+
+        joint = (weights[:, None] * probs[:, row].T).flatten(0, 1)
+        chances = chances.repeat_interleave(classes) * joint.sum(1)
+        keep = chances.nonzero()[:, 0]
+        if len(keep) > _CONFIGURATIONS:
+            # Systematic resampling: unbiased, with less noise than independent draws.
+            spots = (torch.arange(_CONFIGURATIONS).to(chances) + generator.random()) / _CONFIGURATIONS
+            drawn = torch.searchsorted(chances[keep].cumsum(0), spots).clamp_max(len(keep) - 1)
+            keep, counts = keep[drawn].unique(return_counts=True)
+            chances = counts.to(chances)
+        else:
+            chances = chances[keep]
+        chances, weights = chances / chances.sum(), joint[keep] / joint[keep].sum(1, keepdim=True)
+        # Weights this small change nothing, and arithmetic on denormal numbers is very slow.
+        weights[weights < 1e-12] = 0

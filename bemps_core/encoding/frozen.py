@@ -1,0 +1,117 @@
+"""Running a frozen transformer once over each text."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from bemps_core import progress
+from bemps_core.devices import Device
+from bemps_core.encoding.models import Model
+from bemps_core.encoding.store import cached_vectors
+from bemps_core.hashing import digest
+from bemps_core.learners.pretrained import load_model, load_tokenizer
+
+Readout = Callable[[Any, Tensor, Tensor], Tensor]
+"""From a network, token ids and their mask, both [rows, width], to a vector for each row."""
+
+_BATCH_TOKENS = {"cpu": 512, "cuda": 16_384}
+
+
+@dataclass(frozen=True)
+class Encoder:
+    model: Model
+    max_length: int
+    device: Device
+
+    @property
+    def key(self) -> str:
+        return digest(self.model.revision, self.model.prefix, self.max_length, self.device)
+
+    def tokenise(self, texts: Sequence[str]) -> list[list[int]]:
+        tokenizer = load_tokenizer(self.model.folder)
+        limit = min(self.max_length, tokenizer.model_max_length)
+        prefixed = [self.model.prefix + text for text in texts]
+        ids: list[list[int]] = tokenizer(prefixed, truncation=True, max_length=limit)["input_ids"]
+        return ids
+
+    def layers(self, texts: Sequence[str]) -> NDArray[np.float16]:
+        """The mean token of three layers, at 2/3, 5/6 and all of the depth: [rows, 3, width]."""
+
+        def readout(network: Any, ids: Tensor, mask: Tensor) -> Tensor:
+            states = network(input_ids=ids, attention_mask=mask, output_hidden_states=True).hidden_states
+            depth = len(states) - 1
+            sums = [(states[round(depth * k / 6)].float() * mask[..., None]).sum(1) for k in (4, 5, 6)]
+            return torch.cat(sums, 1) / mask.sum(1, keepdim=True)
+
+        return self._encode(texts, "layers", "AutoModel", readout).reshape(len(texts), 3, -1)
+
+    def surprisal(self, texts: Sequence[str]) -> NDArray[np.float16]:
+        """The language-model loss at 15% of the unmasked tokens, and zero elsewhere: [rows, max_length].
+
+        Yuan, Lin and Boyd-Graber (2020). A text's positions are drawn from its own tokens, so it is encoded once.
+        """
+
+        def readout(network: Any, ids: Tensor, mask: Tensor) -> Tensor:
+            chosen = torch.zeros_like(mask, dtype=torch.bool)
+            for row, length in enumerate(mask.sum(1).tolist()):
+                chosen[row, _some_positions(ids[row, :length].tolist())] = True
+            # The projection onto the vocabulary is a third of the work, so it gets the chosen positions
+            # alone, padded to a count that depends only on the batch's shape.
+            count = max(1, round(0.15 * ids.shape[1]))
+            positions = chosen.int().argsort(dim=1, descending=True, stable=True)[:, :count]
+            with network.get_output_embeddings().register_forward_pre_hook(
+                lambda _, inputs: inputs[0].take_along_dim(positions[..., None], 1)
+            ):
+                logits = network(input_ids=ids, attention_mask=mask).logits.float()
+            losses = -logits.log_softmax(-1).gather(-1, ids.gather(1, positions)[..., None])[..., 0]
+            vectors = losses.new_zeros(len(ids), self.max_length)
+            return vectors.scatter(1, positions, losses * chosen.gather(1, positions))
+
+        return self._encode(texts, "surprisal", "AutoModelForMaskedLM", readout)
+
+    def _encode(self, texts: Sequence[str], name: str, head: str, readout: Readout) -> NDArray[np.float16]:
+        def encode(missing: list[str]) -> Iterator[tuple[list[str], NDArray[np.float16]]]:
+            network = load_model(self.model.folder, head).to(self.device.kind).eval()
+            tokens = self.tokenise(missing)
+            with progress.bar(f"Encoding {len(missing):,} texts", sum(map(len, tokens))) as advance:
+                for rows, ids, mask in _fixed_batches(tokens, _BATCH_TOKENS[self.device.kind]):
+                    with torch.inference_mode(), self.device.autocast():
+                        vectors = readout(network, ids.to(self.device.kind), mask.to(self.device.kind))
+                    yield [missing[row] for row in rows], vectors[: len(rows)].half().cpu().numpy()
+                    advance(sum(len(tokens[row]) for row in rows))
+
+        return cached_vectors(texts, f"{name} {self.key}", encode)
+
+
+def _fixed_batches(tokens: list[list[int]], budget: int) -> Iterator[tuple[list[int], Tensor, Tensor]]:
+    """Batches of like length: their rows, token ids and mask.
+
+    Matrix kernels round differently for different shapes, and noise of 1e-6 can change a pick. So a row's
+    length alone decides the shape of its batch, and a last, short batch is filled up with repeats.
+    """
+    by_width = defaultdict(list)
+    for row, ids in enumerate(tokens):
+        step = 4 if len(ids) <= 64 else 8
+        by_width[-(-len(ids) // step) * step].append(row)
+    for width, alike in sorted(by_width.items()):
+        size = max(1, budget // width)
+        for start in range(0, len(alike), size):
+            rows = alike[start : start + size]
+            filled = [tokens[row] for row in rows + rows[:1] * (size - len(rows))]
+            padded = torch.tensor([ids + [0] * (width - len(ids)) for ids in filled])
+            lengths = torch.tensor([len(ids) for ids in filled])
+            yield rows, padded, (torch.arange(width) < lengths[:, None]).long()
+
+
+def _some_positions(ids: list[int]) -> list[int]:
+    """15% of the positions between the two special tokens, and one at least."""
+    inner = max(1, len(ids) - 2)
+    generator = np.random.default_rng(list(hashlib.sha256(str(ids).encode()).digest()))
+    return [1 + int(at) for at in generator.choice(inner, max(1, round(0.15 * inner)), replace=False)]

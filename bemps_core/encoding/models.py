@@ -1,0 +1,75 @@
+"""Finding a pretrained model: a folder, or a Hub name that is downloaded once."""
+
+import json
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from bemps_core.errors import UserError
+from bemps_core.hashing import digest, digest_file
+from bemps_core.home import MODELS, home
+
+_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
+
+
+@dataclass(frozen=True)
+class Model:
+    folder: str
+    revision: str
+    """The Hub's commit, or a hash of a folder's files."""
+    prefix: str = ""
+    """What the model was trained to see before each text."""
+
+
+def find_model(name: str) -> Model:
+    """A downloaded model is used as it is, so that a new commit on the Hub never changes a run halfway."""
+    if (folder := Path(name).expanduser()).is_dir():
+        files = sorted(file for pattern in _FILES for file in folder.glob(pattern))
+        revision = digest([(file.name, digest_file(file)) for file in files])
+    else:
+        folder = _download(name)
+        revision = folder.name
+    if not _is_whole(folder):
+        raise UserError(
+            f'The model "{name}" needs a config.json and safetensors weights. Write them with save_pretrained().'
+        )
+    is_e5 = "e5" in Path(name).name.lower().replace("_", "-").split("-")
+    return Model(str(folder.resolve()), revision, "query: " if is_e5 else "")
+
+
+def has_language_head(model: Model) -> bool:
+    config = json.loads(Path(model.folder, "config.json").read_text(encoding="utf-8"))
+    return any(name.endswith(("ForMaskedLM", "ForPreTraining")) for name in config.get("architectures") or [])
+
+
+def _is_whole(folder: Path) -> bool:
+    return (folder / "config.json").exists() and any(folder.glob("model*.safetensors"))
+
+
+def _download(name: str) -> Path:
+    from huggingface_hub import snapshot_download
+
+    own_cache = "HF_HOME" in os.environ or "HF_HUB_CACHE" in os.environ
+
+    def snapshot(offline: bool) -> Path:
+        return Path(
+            snapshot_download(
+                name,
+                cache_dir=None if own_cache else home() / MODELS,
+                allow_patterns=_FILES,
+                ignore_patterns=["*/*"],
+                local_files_only=offline,
+            )
+        )
+
+    with suppress(OSError, ValueError):
+        if _is_whole(folder := snapshot(offline=True)):
+            return folder
+    try:
+        return snapshot(offline=False)
+    except Exception as error:  # The Hub's client raises its HTTP library's errors as well as its own.
+        raise UserError(
+            f'The model "{name}" is not a folder and could not be downloaded from the Hugging Face Hub '
+            f"({type(error).__name__}). Check the name and the connection."
+        ) from error

@@ -1,0 +1,27 @@
+"""The folder for state that belongs to no project."""
+
+import os
+import shutil
+from pathlib import Path
+
+from platformdirs import user_data_path
+
+CACHES = MODELS, ENCODINGS = "models", "encodings"
+"""The subfolders that can be rebuilt."""
+
+
+def home() -> Path:
+    """`BEMPS_HOME`, or the platform's user data folder; created if need be."""
+    folder = Path(os.environ.get("BEMPS_HOME") or user_data_path("bemps")).expanduser().resolve()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
+
+
+def size(cache: str) -> int:
+    """In bytes; a link to a file is not counted again."""
+    return sum(path.lstat().st_size for path in (home() / cache).rglob("*") if path.is_file())
+
+
+def clear(cache: str) -> None:
+    if (home() / cache).exists():
+        shutil.rmtree(home() / cache)

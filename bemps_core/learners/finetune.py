@@ -1,0 +1,134 @@
+"""The paper's learner: an ensemble of fine-tuned transformers, each stopped early on its own split."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from bemps_core.devices import Device
+from bemps_core.learners.base import Arrays, Labels, Learner, Split, model_generator
+from bemps_core.learners.batching import Tokens
+from bemps_core.learners.dropout import freeze_dropout
+from bemps_core.learners.pretrained import load_model
+
+# A CPU pays for every padded token, so it runs a batch in several short pieces; a GPU takes it whole.
+_TRAIN_TOKENS = {"cpu": 256, "cuda": 16_384}
+_SCORE_TOKENS = {"cpu": 1024, "cuda": 65_536}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finetune(Learner):
+    folder: str
+    revision: str = ""
+    device: Device = field(default_factory=Device)
+    ensemble: str = "models"
+    validation: str = "dynamic"
+    epochs: int = 30
+    patience: int = 3
+    patience_steps: int = 24
+    learning_rate: float = 2e-5
+    train_batch_size: int = 16
+
+    reads: ClassVar[str] = "tokens"
+    is_network: ClassVar[bool] = True
+
+    @property
+    def classifier_models(self) -> Sequence[int]:
+        return [0] if self.ensemble == "dropout" else range(self.members)
+
+    @property
+    def member_models(self) -> Sequence[int]:
+        return range(1, self.members + 1) if self.ensemble == "dropout" else range(self.members)
+
+    def trained_as(self, model: int) -> int:
+        return 0 if self.ensemble == "dropout" else model
+
+    def split(self, labels: Labels, extra: Labels, seed: int, model: int) -> tuple[Labels, Labels]:
+        """A member's training and validation labels."""
+        if self.validation in ("fixed", "none"):
+            return labels, extra
+        return labels.split(model_generator(seed, labels, model if self.validation == "dynamic" else 0))
+
+    def train(self, inputs: Arrays, labels: Labels, extra: Labels, seed: int, model: int) -> Arrays:
+        training, validation = self.split(labels, extra, seed, model)
+        [generator] = model_generator(seed, labels, model).spawn(1)
+        torch.manual_seed(int(generator.integers(2**63)))
+        network, tokens = self._network(labels.classes), Tokens.of(inputs, "pool")
+        optimiser = torch.optim.AdamW(network.parameters(), self.learning_rate, (0.9, 0.999), fused=True)
+        scaler = torch.amp.GradScaler(self.device.kind, enabled=self.device.precision == "float16")
+        steps = math.ceil(len(training) / self.train_batch_size)
+        # With few labels an epoch is a step or two, too few to tell a plateau from a slow start.
+        patience = max(self.patience, math.ceil(self.patience_steps / steps))
+
+        best, best_loss, best_epoch = None, math.inf, 0
+        for epoch in range(self.epochs):
+            network.train()
+            order = generator.permutation(len(training))
+            for start in range(0, len(order), self.train_batch_size):
+                batch = training.take(order[start : start + self.train_batch_size])
+                self._accumulate_gradient(network, tokens, batch, scaler)
+                scaler.step(optimiser)
+                scaler.update()
+                optimiser.zero_grad()
+            if len(validation):
+                logits, _ = self._forward(network, tokens, validation.rows)
+                loss = float(cross_entropy(logits, torch.from_numpy(validation.targets).to(logits.device)))
+                if loss < best_loss:
+                    best = {name: value.clone() for name, value in network.state_dict().items()}
+                    best_loss, best_epoch = loss, epoch
+                elif epoch - best_epoch >= patience:
+                    break
+        weights = {name: value.cpu().numpy() for name, value in (best or network.state_dict()).items()}
+        return weights | {"classes": np.array([labels.classes])}
+
+    def score(self, weights: Arrays, inputs: Arrays, split: Split, seed: int, model: int) -> Arrays:
+        network, tokens = self._network(int(weights["classes"][0])), Tokens.of(inputs, split)
+        network.load_state_dict({name: torch.from_numpy(weights[name]) for name in network.state_dict()})
+        if model != self.trained_as(model):
+            freeze_dropout(network, np.random.default_rng([seed, model]), tokens.ids.shape[1])
+        logits, features = self._forward(network, tokens, np.arange(len(tokens.ids)))
+        # Of length 1 on average, like the frozen features, so that strategies see one scale.
+        features = features / features.square().sum(1).mean().sqrt().clamp_min(1e-12)
+        return {"probs": logits.softmax(1).cpu().numpy(), "features": features.cpu().numpy()}
+
+    def _network(self, classes: int) -> Any:
+        network = load_model(
+            self.folder,
+            "AutoModelForSequenceClassification",
+            num_labels=classes,
+            ignore_mismatched_sizes=True,
+        )
+        # The head is new even when the checkpoint has one of the right size.
+        nn.init.normal_(_head(network).weight, std=0.02)
+        return network.to(self.device.kind)
+
+    def _accumulate_gradient(self, network: Any, tokens: Tokens, batch: Labels, scaler: Any) -> None:
+        """The gradient of the batch's mean loss, summed over its length-sorted pieces."""
+        for piece, arguments in tokens.batches(batch.rows, _TRAIN_TOKENS[self.device.kind], self.device.kind):
+            with self.device.autocast():
+                logits = network(**arguments).logits
+            targets = torch.from_numpy(batch.targets[piece]).to(logits.device)
+            scaler.scale(cross_entropy(logits.float(), targets, reduction="sum") / len(batch)).backward()
+
+    def _forward(self, network: Any, tokens: Tokens, rows: NDArray[np.int64]) -> tuple[Tensor, Tensor]:
+        """The rows' logits and the head's inputs, in the order of `rows`."""
+        network.eval()
+        pieces, logits, features = [], [], []
+        # A clone, because the head's input can be a view that keeps a whole layer's output alive.
+        hook = _head(network).register_forward_pre_hook(lambda _, inputs: features.append(inputs[0].clone()))
+        with hook, torch.no_grad(), self.device.autocast():
+            for piece, arguments in tokens.batches(rows, _SCORE_TOKENS[self.device.kind], self.device.kind):
+                pieces.append(piece)
+                logits.append(network(**arguments).logits)
+        order = torch.from_numpy(np.concatenate(pieces).argsort())
+        return torch.cat(logits)[order].float(), torch.cat(features)[order].float()
+
+
+def _head(network: nn.Module) -> nn.Linear:
+    return [layer for layer in network.modules() if isinstance(layer, nn.Linear)][-1]

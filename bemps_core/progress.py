@@ -1,0 +1,34 @@
+"""Progress and messages from long steps. Nothing is drawn unless an interface installs a display."""
+
+import logging
+import re
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+Advance = Callable[[float], None]
+Display = Callable[[str, float], AbstractContextManager[Advance]]
+
+log = logging.getLogger("bemps")
+
+
+@contextmanager
+def _silent(description: str, total: float) -> Iterator[Advance]:
+    yield lambda done: None
+
+
+_display: Display = _silent
+
+
+def show_on(display: Display) -> None:
+    global _display
+    _display = display
+
+
+def bar(description: str, total: float) -> AbstractContextManager[Advance]:
+    """Open a bar; the function that it yields advances it."""
+    return _display(description, total)
+
+
+def without_credentials(address: str) -> str:
+    """A server's address, fit to print."""
+    return re.sub(r"//[^/]*@|\?.*", lambda match: "//" if match[0].startswith("//") else "", address)

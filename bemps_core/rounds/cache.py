@@ -1,0 +1,68 @@
+"""A run's cache: files of arrays, each named by a hash of all that determines it.
+
+This one mechanism gives caching, resuming, safe retries, and sharing between strategies with the same labels.
+"""
+
+import time
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import load_file, save_file
+
+from bemps_core import __version__
+from bemps_core.atomic import replacing
+from bemps_core.hashing import digest
+from bemps_core.learners.base import Arrays
+
+_BULKY = ("weights", "features", "gains")
+
+
+@dataclass(frozen=True)
+class Cache:
+    folder: Path
+
+    def path(self, kind: str, *determinants: Any, suffix: str = ".safetensors") -> Path:
+        return self.folder / kind / (digest(__version__, kind, determinants) + suffix)
+
+    def fill(self, path: Path, compute: Callable[[], Arrays]) -> Path:
+        """Compute and write the file, unless it is there."""
+        if not is_cached(path):
+            start = time.perf_counter()
+            arrays = compute()
+            timing = self._timing(path)
+            timing.parent.mkdir(parents=True, exist_ok=True)
+            timing.write_text(f"{time.perf_counter() - start:.4f}")
+            with replacing(path) as temporary:
+                save_file({name: np.ascontiguousarray(array) for name, array in arrays.items()}, temporary)
+        return path
+
+    def seconds(self, *paths: Path) -> float:
+        """What the files took to compute, even if they were reused or have since been pruned."""
+        timings = [self._timing(path) for path in set(paths)]
+        return sum(float(timing.read_text() or 0) for timing in timings if timing.exists())
+
+    def prune(self, keep: Collection[Path]) -> None:
+        """Delete the bulky files that only a round in progress needs, except those in `keep`."""
+        for kind in _BULKY:
+            for path in set(self.folder.glob(f"{kind}/*")) - set(keep):
+                path.unlink(missing_ok=True)
+
+    def _timing(self, path: Path) -> Path:
+        return self.folder / "seconds" / path.stem
+
+
+def is_cached(path: Path) -> bool:
+    """A truncated file counts as missing."""
+    try:
+        with safe_open(path, "numpy"):
+            return True
+    except (OSError, SafetensorError):
+        return False
+
+
+def load(path: Path) -> Arrays:
+    return load_file(path)

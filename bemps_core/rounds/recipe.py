@@ -1,0 +1,83 @@
+"""From settings to the learner and the views that a round works with."""
+
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+from bemps_core.acquisition.strategies import find_strategy
+from bemps_core.devices import Device, find_device
+from bemps_core.encoding.frozen import Encoder
+from bemps_core.encoding.models import find_model, has_language_head
+from bemps_core.errors import UserError
+from bemps_core.learners.base import Learner
+from bemps_core.learners.finetune import Finetune
+from bemps_core.learners.forest import Forest
+from bemps_core.learners.probe import Probe
+from bemps_core.plugins import plugin_source
+from bemps_core.rounds.corpus import View
+from bemps_core.settings import PRESETS, Settings
+
+LEARNERS: dict[str, type[Learner]] = {"probe": Probe, "finetune": Finetune, "forest": Forest}
+
+_SURPRISAL_LENGTH = 128
+"""ALPS compares texts position by position, over this many tokens, as its paper does."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    learner: Learner
+    device: Device
+    inputs: View
+    features: dict[str, View | None]
+    """For each strategy, the view that it reads."""
+    description: dict[str, Any]
+    """All that shapes a curve apart from the data, the strategy and the seed."""
+
+    @property
+    def views(self) -> list[View]:
+        return list(dict.fromkeys(view for view in (self.inputs, *self.features.values()) if view))
+
+
+def make_recipe(settings: Settings, kind: str) -> Recipe:
+    """`settings` are resolved. Models are downloaded if need be, but none is loaded."""
+    assert settings.preset
+    assert settings.model
+    assert settings.max_length
+    name, device = PRESETS[settings.preset]["learner"], find_device(settings.device)
+    encoder = Encoder(find_model(settings.model), settings.max_length, device) if kind == "text" else None
+
+    values = settings.model_dump() | {"device": device}
+    values["classifier_source"] = plugin_source(settings.classifier or "")
+    if encoder:
+        values |= asdict(encoder.model)
+    learner = LEARNERS[name](**{field.name: values[field.name] for field in fields(LEARNERS[name])})
+    if isinstance(learner, Forest):
+        learner.estimator()  # Fails now, not in the first round, if the user's classifier cannot be built.
+
+    def features(strategy: str) -> View | None:
+        needs = find_strategy(strategy).needs
+        if "surprisal" in needs:
+            return View("surprisal", _language_encoder(settings, device))
+        if "embedding" in needs:
+            return View("embedding", encoder)
+        return View(learner.reads, encoder) if "features" in needs and not learner.is_network else None
+
+    description = {"learner": name, **settings.pick("initial", "batch_size", "language_model")}
+    description |= asdict(settings.options)
+    description |= {key: value for key, value in asdict(learner).items() if key not in ("folder", "device")}
+    if settings.validation == "fixed":
+        description["validation_size"] = settings.validation_size
+    if encoder:
+        description |= settings.pick("model", "max_length")
+        description |= {"revision": encoder.model.revision, "precision": device.precision}
+    views = {strategy: features(strategy) for strategy in settings.strategies or []}
+    return Recipe(learner, device, View(learner.reads, encoder), views, description)
+
+
+def _language_encoder(settings: Settings, device: Device) -> Encoder:
+    model = find_model(settings.language_model)
+    if not has_language_head(model):
+        raise UserError(
+            f'alps needs a masked language model, and "{settings.language_model}" has no such head. '
+            "Name one with --set language_model=NAME."
+        )
+    return Encoder(model, _SURPRISAL_LENGTH, device)

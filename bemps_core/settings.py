@@ -1,0 +1,159 @@
+"""The one typed model behind flags, config files and the flows' parameters."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from bemps_core.acquisition.options import Options
+from bemps_core.errors import UserError, suggest
+
+Preset = Literal["fast", "paper", "forest"]
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "fast": {
+        "learner": "probe",
+        "strategies": ["core-mse-joint", "random"],
+        "model": "intfloat/e5-small-v2",
+        "max_length": 256,
+        "all_labels": True,
+    },
+    "paper": {
+        "learner": "finetune",
+        "strategies": ["core-mse", "random"],
+        "model": "distilbert/distilbert-base-uncased",
+        "max_length": 128,
+        "all_labels": False,
+    },
+    "forest": {
+        "learner": "forest",
+        "strategies": ["margin", "random"],
+        "model": "intfloat/e5-small-v2",
+        "max_length": 256,
+        "all_labels": True,
+    },
+}
+
+READING = (
+    "text_column",
+    "label_column",
+    "id_column",
+    "feature_columns",
+    "pool_size",
+    "test_size",
+    "test_share",
+)
+"""The settings that decide which rows and columns are read."""
+
+OWN_SETTINGS = {
+    "paper": (
+        *("ensemble", "validation", "validation_size", "epochs"),
+        *("patience", "patience_steps", "learning_rate", "train_batch_size"),
+    ),
+    "forest": ("trees", "classifier", "classifier_options"),
+}
+"""The settings that mean something to one preset's learner alone."""
+
+
+def _count(default: int | None, description: str, least: int = 1) -> Any:
+    return Field(default, ge=least, description=description)
+
+
+class Settings(BaseModel):
+    """A value of None is taken from the preset or from the data."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    preset: Preset | None = Field(None, description="fast for text and forest for tables, unless given")
+    strategies: list[str] | None = Field(None, min_length=1, description="Names, or package.module:name")
+    seeds: int = _count(5, "Run seeds 0 to this, less one")
+    seed: int | None = _count(None, "Run this seed alone", least=0)
+    initial: int = _count(26, "Random labels to start from")
+    batch_size: int = _count(50, "Labels a round")
+    rounds: int | None = _count(None, "Batches to label: 10, or enough to reach the budget", least=0)
+    budget: int | None = _count(None, "Stop at this many labels")
+    all_labels: bool | None = Field(None, description="Also train on the whole pool, for the dashed line")
+    metric: Literal["f1_weighted", "f1_macro", "accuracy", "auroc", "auprc"] = Field(
+        "f1_weighted", description="The metric that leads the report"
+    )
+
+    text_column: str | None = Field(None, description="The column of texts")
+    label_column: str | None = Field(None, description="The column of classes")
+    id_column: str | None = Field(None, description="The column of row ids")
+    feature_columns: list[str] | None = Field(None, min_length=1, description="Read these columns as a table")
+    pool_size: int | None = _count(None, "Use a random part of the pool", least=2)
+    test_size: int | None = _count(None, "Use a random part of the test set")
+    test_share: float = Field(0.2, gt=0, lt=1, description="The share held out when there is no test set")
+
+    model: str | None = Field(None, min_length=1, description="A Hugging Face Hub name or a folder")
+    max_length: int | None = _count(None, "Tokens read from each text", least=8)
+    language_model: str = Field(PRESETS["paper"]["model"], description="The masked language model of alps")
+    members: int = _count(5, "Members of the ensemble", least=2)
+    prior_variance: float = Field(Options.prior_variance, gt=0, description="The linear head's C")
+
+    ensemble: Literal["models", "dropout"] = Field("models", description="Separate models, or MC dropout")
+    validation: Literal["dynamic", "constant", "fixed", "none"] = Field(
+        "dynamic", description="A split for each member, one for all, a fixed extra set, or none"
+    )
+    validation_size: int = _count(1000, "Rows in the fixed validation set")
+    epochs: int = _count(30, "The most epochs; without validation, exactly this many")
+    patience: int = _count(3, "Epochs without a better validation loss before stopping")
+    patience_steps: int = _count(24, "And at least this many steps", least=0)
+    learning_rate: float = Field(2e-5, gt=0, description="AdamW's learning rate")
+    train_batch_size: int = _count(16, "Rows in a training step")
+
+    trees: int = _count(100, "Trees in the forest")
+    classifier: str | None = Field(None, description="A scikit-learn classifier, as package.module:name")
+    classifier_options: dict[str, Any] = Field({}, description="Its keyword arguments, or the forest's")
+
+    top_fraction: float = Field(Options.top_fraction, gt=0, le=1, description="The share that BEMPS clusters")
+    estimation_size: int = _count(Options.estimation_size, "Rows in the estimation pool")
+    score_alpha: float = Field(Options.score_alpha, gt=0, description="α of core-beta")
+    score_beta: float = Field(Options.score_beta, gt=0, description="β of core-beta")
+    dmbal_factor: float = Field(Options.dmbal_factor, ge=1, description="dmbal clusters this many batches")
+
+    device: Literal["auto", "cpu", "cuda"] = Field("auto", description="Where torch runs")
+    workers: int | None = _count(None, "Members trained at once: one a core, or one a GPU")
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> "Settings":
+        """Like the constructor, with a one-line error."""
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            key = str(problem["loc"][0])
+            if problem["type"] == "extra_forbidden":
+                raise UserError(f'"{key}" is not a setting. {suggest(key, cls.model_fields)}') from None
+            raise UserError(f"{key} cannot be {problem['input']!r}. {problem['msg']}.") from None
+
+    def resolved(self, kind: str) -> "Settings":
+        """With the preset's values filled in, for data of this kind ("text" or "table")."""
+        preset = self.preset or ("fast" if kind == "text" and not self.classifier else "forest")
+        filled = {k: v for k, v in PRESETS[preset].items() if k != "learner" and getattr(self, k) is None}
+        strategies = list(dict.fromkeys(self.strategies or filled["strategies"]))
+        return self.model_copy(update=filled | {"preset": preset, "strategies": strategies})
+
+    def pick(self, *names: str) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in names}
+
+    @property
+    def options(self) -> Options:
+        return Options(**self.pick(*vars(Options())))
+
+    @property
+    def seed_list(self) -> list[int]:
+        return list(range(self.seeds)) if self.seed is None else [self.seed]
+
+    @property
+    def reserved(self) -> int:
+        """The rows set aside as a fixed validation set, which are neither picked nor counted as labels."""
+        return self.validation_size if self.validation == "fixed" else 0
+
+    def label_counts(self, available: int) -> list[int]:
+        """The labels that each round trains on, from round 0; the last batch is cut to what is left."""
+        most = min(available, self.budget or available)
+        enough = math.ceil((most - self.initial) / self.batch_size)
+        wanted = self.rounds if self.rounds is not None else enough if self.budget else 10
+        return [min(most, self.initial + done * self.batch_size) for done in range(min(wanted, enough) + 1)]

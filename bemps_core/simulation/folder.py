@@ -1,0 +1,147 @@
+"""A simulation's folder: what was run, and the tables of results, from which a run resumes."""
+
+import json
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from bemps_core import __version__
+from bemps_core.atomic import replacing, write_text
+from bemps_core.errors import UserError
+from bemps_core.evaluation.results import Results
+
+FORMAT = 1
+MANIFEST = "simulation.json"
+CURVES, PICKS, REPORT = "curves.parquet", "picks.parquet", "report.html"
+_KEY = ["strategy", "seed", "round"]
+
+
+def check_writable(folder: Path, marker: str = MANIFEST) -> None:
+    """Refuse a folder in which our files would replace someone else's; `marker` is the file that makes it ours."""
+    if blocker := next((path for path in (folder, *folder.parents) if path.is_file()), None):
+        raise UserError(f"{blocker} is a file, not a folder. Choose another --out.")
+    taken = [name for name in (CURVES, PICKS, REPORT) if (folder / name).exists()]
+    if taken and not (folder / marker).exists():
+        raise UserError(
+            f"{folder} already has a {taken[0]} that this command did not write. Choose another --out."
+        )
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.manifest = _read_manifest(path / MANIFEST) if (path / MANIFEST).exists() else {}
+        self.curves, self.picks = self._read(CURVES), self._read(PICKS)
+
+    @classmethod
+    @contextmanager
+    def locked(cls, path: Path) -> Iterator["Folder"]:
+        try:
+            lock = FileLock(path / ".lock").acquire(blocking=False)
+        except Timeout:
+            raise UserError(
+                f"Another simulation is running in {path}. Wait, or choose another --out."
+            ) from None
+        with lock:
+            yield cls(path)
+
+    def claim(self, sources: dict[str, str], **facts: Any) -> None:
+        """Record what runs here, unless the folder holds results that it could not be compared with.
+
+        `sources` has a hash of the code of each strategy, and `facts` are the fields of `Results`.
+        """
+        old = self.manifest if len(self.curves) else {}
+        new = json.loads(json.dumps({"format": FORMAT, "version": __version__, **facts}))
+        if old:
+            _check_comparable(self.path, old, new)
+        ran = {name: source for name, source in old.get("sources", {}).items() if len(self.rows(name))}
+        for name, source in sources.items():
+            if ran.get(name, source) != source:
+                raise UserError(
+                    f"{self.path} holds results of {name}, whose code has changed. Choose another --out."
+                )
+        self.manifest = {"id": uuid.uuid4().hex, "all_labels": None} | old
+        self.update(**new, sources=ran | sources)
+
+    def update(self, **facts: Any) -> None:
+        self.manifest |= facts
+        write_text(self.path / MANIFEST, json.dumps(self.manifest, indent=2))
+
+    def rows(self, strategy: str, seed: int | None = None) -> pd.DataFrame:
+        return _of_run(self.curves, strategy, seed)
+
+    def picked(self, strategy: str, seed: int) -> pd.DataFrame:
+        return _of_run(self.picks, strategy, seed)
+
+    def add_curve(self, rows: pd.DataFrame) -> None:
+        self.curves = self._add(CURVES, self.curves, rows)
+
+    def add_picks(self, rows: pd.DataFrame) -> None:
+        self.picks = self._add(PICKS, self.picks, rows)
+
+    def results(self) -> Results:
+        facts = {field.name: self.manifest[field.name] for field in fields(Results) if field.name != "curves"}
+        return Results(curves=self.curves, **facts)
+
+    def _add(self, name: str, table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+        """Add the rows of one round of one run, in place of any that it had."""
+        if len(table):
+            kept = table[(table[_KEY] != rows[_KEY].iloc[0]).any(axis=1)]
+            rows = pd.concat([kept, rows]).sort_values(_KEY, kind="stable", ignore_index=True)
+        with replacing(self.path / name) as temporary:
+            rows.to_parquet(temporary, index=False)
+        return rows
+
+    def _read(self, name: str) -> pd.DataFrame:
+        try:
+            return pd.read_parquet(self.path / name)
+        except FileNotFoundError:
+            return pd.DataFrame(columns=[*_KEY, "id", "n_labels"])
+        except ValueError as error:
+            raise UserError(
+                f"{self.path / name} is damaged. Delete it, and simulate again to rebuild it."
+            ) from error
+
+
+def find_results(folders: Sequence[Path]) -> list[Results]:
+    """The simulations in these folders, or in a grid below them."""
+    found = []
+    for folder in folders:
+        manifests = sorted(path for depth in range(3) for path in folder.glob("*/" * depth + MANIFEST))
+        if not manifests:
+            raise UserError(f"{folder} holds no simulation. Give a folder that bemps simulate wrote.")
+        found += [Folder(path.parent).results() for path in manifests]
+    return found
+
+
+def _of_run(table: pd.DataFrame, strategy: str, seed: int | None) -> pd.DataFrame:
+    return table[(table["strategy"] == strategy) & (seed is None or table["seed"] == seed)]
+
+
+def _read_manifest(path: Path) -> dict[str, Any]:
+    try:
+        manifest: dict[str, Any] = json.loads(path.read_bytes())
+        newer = manifest["format"] > FORMAT
+    except (ValueError, KeyError, TypeError) as error:
+        raise UserError(f"{path} is damaged, or bemps did not write it. Choose another folder.") from error
+    if newer:
+        raise UserError(f"{path} was written by a newer bemps ({manifest['version']}). Upgrade to open it.")
+    return manifest
+
+
+def _check_comparable(path: Path, old: dict[str, Any], new: dict[str, Any]) -> None:
+    before, now = ({**facts["settings"], "bemps version": facts["version"]} for facts in (old, new))
+    if old["data_hash"] != new["data_hash"]:
+        raise UserError(f"{path} holds a simulation on other rows of data. Choose another --out.")
+    for key in before | now:
+        if before.get(key) != now.get(key):
+            raise UserError(
+                f"{path} holds a simulation with {key} = {before.get(key)}, not {now.get(key)}. "
+                "Use the same settings, or choose another --out."
+            )

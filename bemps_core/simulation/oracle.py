@@ -1,0 +1,49 @@
+"""The hidden labels. Rounds get only the files that this writes."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bemps_core.acquisition.pool import make_pool
+from bemps_core.acquisition.selection import choose
+from bemps_core.acquisition.strategies import STRATEGIES
+from bemps_core.learners.base import Arrays, Labels
+from bemps_core.rounds.steps import save_labels
+from bemps_core.simulation.ingest import Ingested
+
+
+class Oracle:
+    def __init__(self, data: Ingested) -> None:
+        self.data = data
+        self.hidden = pd.read_parquet(data.pool_labels)
+        self.ids = pd.Index(self.hidden["id"])
+        self.targets = pd.Index(data.classes).get_indexer(self.hidden["label"])
+        tested = pd.read_parquet(data.test_labels)["label"]
+        self.test_rows = len(tested)
+        self.answers = self._save_answers(tested)
+
+    def reserved(self) -> NDArray[np.int64]:
+        """The fixed validation set, the same for every seed."""
+        return np.random.default_rng([0, 2]).permutation(len(self.ids))[: self.data.settings.reserved]
+
+    def initial(self, seed: int) -> NDArray[np.int64]:
+        """Drawn without a look at the labels, and the same for every strategy."""
+        pool = make_pool(size=len(self.ids), reserved=self.reserved(), seed=seed)
+        return choose(STRATEGIES["random"], pool, self.data.settings.initial).rows.numpy()
+
+    def reveal(self, rows: NDArray[np.int64]) -> Path:
+        labels, extra = (
+            Labels(some, self.targets[some], len(self.data.classes)) for some in (rows, self.reserved())
+        )
+        return save_labels(self.data.cache, labels, extra, len(self.ids))
+
+    def _save_answers(self, tested: pd.Series) -> Path:
+        classes = self.data.classes
+        answers: Arrays = {
+            "targets": pd.Index([*classes, *sorted(set(tested) - set(classes))]).get_indexer(tested)
+        }
+        if len(classes) == 2:
+            answers["positive"] = np.array([np.bincount(self.targets, minlength=2).argmin()])
+        return self.data.cache.fill(self.data.cache.path("answers", self.data.data_hash), lambda: answers)

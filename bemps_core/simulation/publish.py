@@ -1,0 +1,37 @@
+"""Writing the report of one simulation, or the comparison of several."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from bemps_core.atomic import replacing, write_text
+from bemps_core.evaluation.comparison import Comparison, compare
+from bemps_core.report.page import render
+from bemps_core.simulation.folder import CURVES, REPORT, check_writable, find_results
+
+SUMMARY = "comparison.json"
+
+
+def write_report(folder: Path) -> Comparison:
+    comparison = compare(find_results([folder])[:1])
+    write_text(folder / REPORT, render(comparison))
+    return comparison
+
+
+def write_comparison(folders: Sequence[Path], out: Path, title: str | None = None) -> Comparison:
+    """The report, all the curves in one table, and the verdict and matrices as JSON."""
+    check_writable(out, SUMMARY)
+    results = find_results(folders)
+    comparison = compare(results)
+    totals = {metric: matrix.totals for metric, matrix in comparison.matrices.items()}
+    summary = {"verdict": comparison.verdict, "totals": totals, "departures": comparison.departures}
+    write_text(out / SUMMARY, json.dumps(summary, indent=2))
+    tables = [
+        one.curves.assign(variant=one.variant, batch_size=one.settings["batch_size"]) for one in results
+    ]
+    with replacing(out / CURVES) as temporary:
+        pd.concat([table for table in tables if len(table)]).to_parquet(temporary, index=False)
+    write_text(out / REPORT, render(comparison, title))
+    return comparison

@@ -1,0 +1,132 @@
+"""Which round of a simulation comes next, and keeping what each round finds."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bemps_core.errors import UserError
+from bemps_core.plugins import plugin_source
+from bemps_core.rounds.cache import load
+from bemps_core.rounds.recipe import make_recipe
+from bemps_core.rounds.state import RoundState
+from bemps_core.simulation.case import Origin
+from bemps_core.simulation.folder import Folder
+from bemps_core.simulation.ingest import Ingested
+from bemps_core.simulation.oracle import Oracle
+
+
+class Simulation:
+    def __init__(self, data: Ingested, folder: Folder, origin: Origin) -> None:
+        self.data, self.folder, self.settings = data, folder, data.settings
+        self.recipe, self.oracle = make_recipe(data.settings, data.kind), Oracle(data)
+        self.title = " · ".join(filter(None, [data.name, origin.variant]))
+        self.counts = self.settings.label_counts(len(self.oracle.ids) - self.settings.reserved)
+        self.sources = {name: plugin_source(name) for name in self.recipe.features}
+        self.runs = [(strategy, seed) for seed in self.settings.seed_list for strategy in self.sources]
+        sizes = (len(self.oracle.ids), self.oracle.test_rows)
+        departures = list(origin.departures)
+        if origin.paper_rows not in (None, sizes):
+            text = "The pool has {:,} rows and the test set {:,}; the paper's have {:,} and {:,}."
+            departures.append(text.format(*sizes, *origin.paper_rows or ()))
+        folder.claim(
+            self.sources,
+            dataset=data.name,
+            data_hash=data.data_hash,
+            settings=self.recipe.description,
+            pool_rows=sizes[0],
+            test_rows=sizes[1],
+            classes=data.classes,
+            metric=self.settings.metric,
+            variant=origin.variant,
+            notes=data.notes,
+            departures=departures,
+        )
+        self._check_counts()
+
+    def work_left(self) -> int:
+        return sum(len(self.rounds_left(*run)) for run in self.runs) + bool(self.all_labels_round())
+
+    def rounds_left(self, strategy: str, seed: int) -> list[int]:
+        """A round is done once it has been evaluated and, unless it is the last, has chosen the next batch."""
+        evaluated = set(self.folder.rows(strategy, seed)["round"])
+        picked = {*self.folder.picked(strategy, seed)["round"], len(self.counts)}
+        return [n for n in range(len(self.counts)) if n not in evaluated or not {n, n + 1} <= picked]
+
+    def rounds(self, strategy: str, seed: int) -> Iterator[RoundState]:
+        """The run's remaining rounds. Each must be recorded before the next is asked for."""
+        for number in self.rounds_left(strategy, seed):
+            if number == 0:
+                initial = self.oracle.initial(seed)
+                self._add_picks(strategy, seed, 0, initial, np.full(len(initial), np.nan))
+            picks = self.folder.picked(strategy, seed)
+            state = self._state(self.oracle.ids.get_indexer(picks["id"][picks["round"] <= number]), seed)
+            view = self.recipe.features[strategy]
+            is_last = number + 1 == len(self.counts)
+            yield replace(
+                state,
+                name=f"{self.title} · {strategy} · seed {seed} · round {number}",
+                round=number,
+                strategy=strategy,
+                strategy_source=self.sources[strategy],
+                features=view.path(self.data.cache, self.data.corpus) if view else None,
+                batch_size=0 if is_last else self.counts[number + 1] - self.counts[number],
+            )
+
+    def record(self, state: RoundState, figures: dict[str, float], batch: Path | None) -> None:
+        if batch:
+            self._add_picks(state.strategy, state.seed, state.round + 1, **load(batch))
+        run = {"dataset": self.data.name, "strategy": state.strategy, "seed": state.seed}
+        self.folder.add_curve(
+            pd.DataFrame([run | {"round": state.round, "n_labels": state.n_labels} | figures])
+        )
+        # Every strategy starts from the seed's first labels, so those weights stay until the seed is done.
+        shared = state.strategy != self.runs[-1][0] and self._state(
+            self.oracle.initial(state.seed), state.seed
+        )
+        self.data.cache.prune(keep=state.paths | (shared.paths if shared else set()))
+
+    def all_labels_round(self) -> RoundState | None:
+        """The round behind the dashed line, if it is wanted and still to do."""
+        if not self.settings.all_labels or self.folder.manifest["all_labels"]:
+            return None
+        state = self._state(np.setdiff1d(np.arange(len(self.oracle.ids)), self.oracle.reserved()), seed=0)
+        # The paper's line is one backbone's, not an ensemble's.
+        return replace(state, name=f"{self.title} · all labels", learner=replace(state.learner, members=1))
+
+    def record_all_labels(self, figures: dict[str, float]) -> None:
+        self.folder.update(all_labels={name: value for name, value in figures.items() if not np.isnan(value)})
+        self.data.cache.prune(keep=())
+
+    def _state(self, rows: NDArray[np.int64], seed: int) -> RoundState:
+        return RoundState(
+            name=self.title,
+            round=0,
+            n_labels=len(rows),
+            cache=self.data.cache,
+            learner=self.recipe.learner,
+            device=self.recipe.device.kind,
+            seed=seed,
+            inputs=self.recipe.inputs.path(self.data.cache, self.data.corpus),
+            labels=self.oracle.reveal(rows),
+            answers=self.oracle.answers,
+            options=self.settings.options,
+        )
+
+    def _add_picks(
+        self, strategy: str, seed: int, number: int, rows: NDArray[np.int64], scores: NDArray[np.float64]
+    ) -> None:
+        picks = self.oracle.hidden.iloc[rows].assign(strategy=strategy, seed=seed, round=number, score=scores)
+        self.folder.add_picks(picks[["strategy", "seed", "round", "id", "label", "score"]])
+
+    def _check_counts(self) -> None:
+        """A budget can cut a last batch short, and a run cannot go on from there as if it had been whole."""
+        for number, count in self.folder.curves[["round", "n_labels"]].drop_duplicates().to_numpy():
+            if number < len(self.counts) and count != self.counts[number]:
+                raise UserError(
+                    f"In {self.folder.path}, round {number} has {count} labels, and this budget would give it "
+                    f"{self.counts[number]}. Use the same budget, or choose another --out."
+                )

@@ -1,0 +1,156 @@
+"""The `bemps` command. Each subcommand imports what it needs, so that `--help` and mistakes are quick."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from bemps_core import __version__
+from bemps_core.errors import UserError
+from bemps_core.telemetry import switch_off_telemetry
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+
+Out = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, Option("--version", callback=_print_version, help="Print it.")] = False,
+) -> None:
+    """Choose the rows worth labelling."""
+
+
+@app.command()
+def demo(out: Annotated[Path | None, Option(metavar="DIR", help="Default: in BEMPS_HOME.")] = None) -> None:
+    """Run a short simulation on a bundled sample."""
+    from bemps.cli.run import run_cases
+    from bemps_core.home import home
+    from bemps_core.simulation.demo import demo_case
+
+    folder = out or home() / f"demo-{__version__}"
+    run_cases([demo_case(folder)], folder)
+
+
+@app.command()
+def simulate(
+    out: Out,
+    data: Annotated[
+        str | None,
+        Argument(metavar="[DATA]", help="A file, a folder with train.* and test.*, or hf:OWNER/NAME."),
+    ] = None,
+    test: Annotated[
+        str | None, Option(metavar="FILE", help="The test set. Default: DATA's, or held out.")
+    ] = None,
+    config: Annotated[
+        str | None, Option(metavar="FILE", help="A TOML file, or a shipped experiment.")
+    ] = None,
+    data_folder: Annotated[
+        Path | None, Option(metavar="DIR", help="Holds local copies of the config's data sets, by name.")
+    ] = None,
+    preset: Annotated[str | None, Option(help="fast (text), forest (tables) or paper.")] = None,
+    model: Annotated[str | None, Option(help="A Hugging Face Hub name or a folder.")] = None,
+    strategy: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Repeatable. Default: the preset's, and random.")
+    ] = None,
+    seeds: Annotated[int | None, Option(metavar="N", help="How many seeds. Default: 5.")] = None,
+    seed: Annotated[int | None, Option(metavar="K", help="Run this seed alone.")] = None,
+    initial: Annotated[
+        int | None, Option(metavar="N", help="Random labels to start from. Default: 26.")
+    ] = None,
+    batch_size: Annotated[int | None, Option(metavar="N", help="Labels a round. Default: 50.")] = None,
+    rounds: Annotated[int | None, Option(metavar="N", help="Batches to label. Default: 10.")] = None,
+    budget: Annotated[int | None, Option(metavar="N", help="Go on until this many labels.")] = None,
+    pool_size: Annotated[int | None, Option(metavar="N", help="Use a random part of the pool.")] = None,
+    test_size: Annotated[int | None, Option(metavar="N", help="Use a random part of the test set.")] = None,
+    text_column: Annotated[str | None, Option(metavar="NAME", help="If it is not obvious.")] = None,
+    label_column: Annotated[str | None, Option(metavar="NAME", help="If it is not obvious.")] = None,
+    id_column: Annotated[str | None, Option(metavar="NAME", help="If it is not obvious.")] = None,
+    feature_column: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Repeatable. Read these columns as a table.")
+    ] = None,
+    device: Annotated[str | None, Option(help="auto, cpu or cuda.")] = None,
+    others: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Repeatable. Any other setting.")
+    ] = None,
+) -> None:
+    """Hide the labels of a data set, and see which strategy learns fastest.
+
+    Run again, it resumes; more strategies, seeds or rounds extend the folder.
+    """
+    given = {**locals(), "strategies": strategy, "feature_columns": feature_column}
+    from bemps.cli.run import assignments, run_cases
+    from bemps_core.settings import Settings
+    from bemps_core.simulation.config import Config, plan, read_config
+
+    if seeds is not None and seed is not None:
+        raise UserError("Pass --seeds N or --seed K, not both.")
+    flags = {key: value for key, value in given.items() if key in Settings.model_fields and value is not None}
+    file = read_config(config) if config else Config()
+    run_cases(plan(file, out, assignments(others or []) | flags, data, test, data_folder), out, file.title)
+
+
+@app.command()
+def compare(
+    folders: Annotated[list[Path], Argument(metavar="DIR...", help="Folders that simulate wrote.")],
+    out: Out,
+    title: Annotated[str | None, Option(help="The report's heading.")] = None,
+) -> None:
+    """Draw curves and pairwise matrices over several simulations."""
+    from bemps.cli.run import print_result
+    from bemps_core.simulation.publish import write_comparison
+
+    print_result(write_comparison(folders, out, title), out)
+
+
+@app.command()
+def strategies() -> None:
+    """List the strategies, with their sources."""
+    from bemps_core.acquisition.strategies import STRATEGIES
+
+    for name, strategy in STRATEGIES.items():
+        print(f"{name:<17} {strategy.summary} ({strategy.citation})")
+
+
+@app.command()
+def experiments() -> None:
+    """List the papers' experiments, to run with simulate --config NAME."""
+    from bemps_core.simulation.config import read_config, shipped
+
+    for name, path in shipped().items():
+        config = read_config(str(path))
+        print(f"{name:<22} {config.title} ({config.paper})")
+
+
+@app.command()
+def cache(prune: Annotated[bool, Option("--prune", help="Delete them.")] = False) -> None:
+    """Show the caches of models and encoded rows."""
+    from rich.filesize import decimal
+
+    from bemps_core.home import CACHES, clear, home, size
+
+    for name in CACHES:
+        print(f"{decimal(size(name)):>9}  {'deleted' if prune else 'in'} {home() / name}")
+        if prune:
+            clear(name)
+
+
+def main() -> None:
+    switch_off_telemetry()
+    try:
+        app()
+    except (UserError, OSError) as error:
+        from bemps.cli.display import say
+
+        say(str(error), "red")
+        sys.exit(2)

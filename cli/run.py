@@ -1,0 +1,60 @@
+"""Running simulations for the command line."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from bemps.cli.display import out, plain, say, showing_progress
+from bemps.cli.summary import print_summary
+from bemps_core.errors import UserError
+from bemps_core.evaluation.comparison import Comparison, compare
+from bemps_core.simulation.case import Case
+from bemps_core.simulation.folder import REPORT, check_writable, find_results
+from bemps_core.simulation.publish import SUMMARY
+
+
+def assignments(pairs: list[str]) -> dict[str, Any]:
+    """`--set key=value`, with the value read as TOML, or else as plain text."""
+    values = {}
+    for pair in pairs:
+        key, equals, text = pair.partition("=")
+        if not equals:
+            raise UserError(f'--set takes key=value, not "{pair}".')
+        try:
+            value = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            value = text
+        values[key.strip().replace("-", "_")] = value
+    return values
+
+
+def run_cases(cases: list[Case], folder: Path, title: str | None = None) -> None:
+    is_grid = cases[0].out != folder
+    if is_grid:
+        check_writable(folder, SUMMARY)
+    for case in cases:  # Every mistake that can be found now is, before a server starts or a model loads.
+        case.read()
+    # A failure reaches the user once, as the exception, and not also through Prefect's log.
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    say("Starting Prefect and MLflow.", "dim")
+    from bemps import flows
+    from bemps.flows.embedded import prefect_api
+
+    with showing_progress(), prefect_api():
+        from bemps.tracking.store import client, tracking_uri
+
+        client()  # Its database is set up, and torch imported, while Prefect's server starts.
+        if is_grid:
+            flows.run_grid(cases, folder, title)
+        else:
+            [case] = cases
+            flows.simulate(case.data, case.out, case.settings, case.test, case.origin)
+    print_result(compare(find_results([folder])), folder)
+    if "MLFLOW_TRACKING_URI" not in os.environ:
+        out.print(plain(f"MLflow: {tracking_uri()}"), soft_wrap=True)
+
+
+def print_result(comparison: Comparison, folder: Path) -> None:
+    print_summary(comparison, out)
+    out.print(plain(f"Report: {(folder / REPORT).resolve()}"), new_line_start=True, soft_wrap=True)

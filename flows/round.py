@@ -1,0 +1,44 @@
+"""One round: train the members, cache their probabilities, choose a batch, evaluate, log."""
+
+from pathlib import Path
+
+from prefect import flow
+
+from bemps.tasks.round import (
+    cache_probabilities,
+    choose_batch,
+    cluster_batch,
+    compute_delta_q,
+    evaluate,
+    log_round,
+    train_member,
+)
+from bemps.tracking.runs import Run
+from bemps_core import progress
+from bemps_core.rounds.state import RoundState
+
+
+@flow(name="round", flow_run_name="{state.name}", validate_parameters=False, persist_result=False)
+def run_round(state: RoundState, run: Run | None) -> tuple[dict[str, float], Path | None]:
+    """The round's figures, and the file of the batch that it chose."""
+    members = {model: train_member.submit(state, model) for model in state.models_to_train()}
+    probs = [
+        cache_probabilities.submit(
+            state, output, wait_for=[members.get(state.learner.trained_as(output.model))]
+        )
+        for output in state.outputs
+    ]
+    with progress.bar("Training and scoring members", len(members) + len(probs)) as advance:
+        for future in [*members.values(), *probs]:
+            future.result()
+            advance(1)
+
+    batch = None
+    if state.has_gains:
+        batch = cluster_batch(state, compute_delta_q(state, wait_for=probs))
+    elif state.batch_size:
+        batch = choose_batch(state, wait_for=probs)
+    figures = evaluate(state, wait_for=probs)
+    if run:
+        log_round(run, state, figures)
+    return figures, batch

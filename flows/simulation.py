@@ -1,0 +1,76 @@
+"""A simulation, a grid of them, and their comparison."""
+
+from pathlib import Path
+
+from bemps.flows.embedded import EmbeddedFlow
+from bemps.flows.round import run_round
+from bemps.flows.workers import member_runner
+from bemps.tasks.simulation import encode, ingest, publish_comparison, publish_report
+from bemps.tracking.simulations import curve_run
+from bemps_core import progress
+from bemps_core.settings import Settings
+from bemps_core.simulation.case import Case, Origin
+from bemps_core.simulation.folder import REPORT, Folder
+from bemps_core.simulation.simulation import Simulation
+
+
+@EmbeddedFlow
+def simulate(
+    data: str | Path,
+    out: str | Path,
+    settings: Settings | None = None,
+    test: str | Path | None = None,
+    origin: Origin | None = None,
+) -> Path:
+    """Hide the labels of `data`, run active learning on it into the folder `out`, and return the report."""
+    origin = origin or Origin()
+    case = Case(
+        data=str(data), out=Path(out), settings=settings or Settings(), test=test and str(test), origin=origin
+    )
+    ingested = ingest(case)
+    with Folder.locked(case.out) as folder:
+        simulation = Simulation(ingested, folder, origin)
+        for note in ingested.notes:
+            progress.log.info("%s", note)
+        if rounds := simulation.work_left():
+            for view in simulation.recipe.views:
+                encode(ingested, view)
+            _run_rounds(simulation, rounds)
+        publish_report(case.out)
+    return case.out / REPORT
+
+
+def _run_rounds(simulation: Simulation, total: int) -> None:
+    recipe, workers = simulation.recipe, simulation.settings.workers
+    with (
+        member_runner(recipe.learner, recipe.device.kind, workers) as runner,
+        progress.bar(f"Rounds of {simulation.title}", total) as advance,
+    ):
+        subflow = run_round.with_options(task_runner=runner)
+        for strategy, seed in simulation.runs:
+            for state in simulation.rounds(strategy, seed):
+                simulation.record(
+                    state, *subflow(state, curve_run(simulation.folder.manifest, strategy, seed))
+                )
+                advance(1)
+        if whole := simulation.all_labels_round():
+            simulation.record_all_labels(subflow(whole, None)[0])
+            advance(1)
+
+
+@EmbeddedFlow
+def compare(folders: list[Path], out: Path, title: str | None = None) -> Path:
+    """Write one report over several simulations, log it to MLflow, and return it."""
+    publish_comparison(folders, out, title)
+    return out / REPORT
+
+
+@EmbeddedFlow
+def run_grid(cases: list[Case], out: Path, title: str | None = None) -> Path:
+    """Run each simulation of a config file, and compare all that `out` then holds."""
+    with progress.bar("Simulations", len(cases)) as advance:
+        for case in cases:
+            simulate(case.data, case.out, case.settings, case.test, case.origin)
+            advance(1)
+    report: Path = compare([out], out, title)
+    return report

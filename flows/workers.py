@@ -1,0 +1,48 @@
+"""Where members train: side by side, with the cores or GPUs divided between them."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from joblib import cpu_count
+from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
+from threadpoolctl import threadpool_limits
+
+from bemps_core.learners.base import Learner
+
+
+@contextmanager
+def member_runner(learner: Learner, device: str, workers: int | None) -> Iterator[TaskRunner[Any]]:
+    """A task runner for all of a simulation's rounds."""
+    cores = cpu_count(only_physical_cores=True)
+    gpus = torch.cuda.device_count() if learner.is_network and device == "cuda" else 0
+    workers = workers or min(gpus or cores, learner.members)
+    if not learner.is_network:
+        # Heads and forests are small, and gain nothing from threads of their own.
+        with threadpool_limits(1, "blas"):
+            yield ThreadPoolTaskRunner(workers)
+        return
+
+    # torch's random stream and its thread count belong to a process, so each network gets one.
+    from distributed import Nanny, Scheduler, SpecCluster
+    from prefect_dask import DaskTaskRunner
+
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "dashboard": False}
+    options = {**loopback, "nthreads": 1, "memory_limit": 0, "silence_logs": logging.ERROR}
+    nannies = {
+        number: {"cls": Nanny, "options": {**options, "env": environment}}
+        for number, environment in enumerate(share_out(workers, cores, gpus))
+    }
+    scheduler = {"cls": Scheduler, "options": {**loopback, "port": 0}}
+    with SpecCluster(nannies, scheduler, silence_logs=logging.ERROR) as cluster:
+        yield DaskTaskRunner(address=cluster.scheduler_address)
+
+
+def share_out(workers: int, cores: int, gpus: int) -> list[dict[str, str]]:
+    """Each worker's environment: an equal share of the cores, and one of the GPUs."""
+    threads = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS"], str(max(1, cores // workers)))
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(gpus)))).split(",")
+    return [threads | ({"CUDA_VISIBLE_DEVICES": visible[n % gpus]} if gpus else {}) for n in range(workers)]

@@ -1,0 +1,43 @@
+"""The tasks of a round."""
+
+from pathlib import Path
+
+from bemps.tasks.step import step
+from bemps.tracking.runs import Run, log_rounds
+from bemps_core.rounds import steps
+from bemps_core.rounds.state import Output, RoundState
+
+
+@step
+def train_member(state: RoundState, model: int) -> Path:
+    return steps.train_member(state, model)
+
+
+@step
+def cache_probabilities(state: RoundState, output: Output) -> Path:
+    return steps.cache_probabilities(state, output)
+
+
+@step
+def compute_delta_q(state: RoundState) -> Path:
+    return steps.compute_delta_q(state)
+
+
+@step
+def cluster_batch(state: RoundState, gains: Path) -> Path:
+    return steps.choose_batch(state, gains)
+
+
+@step
+def choose_batch(state: RoundState) -> Path:
+    return steps.choose_batch(state)
+
+
+@step
+def evaluate(state: RoundState) -> dict[str, float]:
+    return steps.evaluate(state) | steps.stage_seconds(state)
+
+
+@step
+def log_round(run: Run, state: RoundState, figures: dict[str, float]) -> None:
+    log_rounds(run, [{"round": state.round, "n_labels": state.n_labels, **figures}])

@@ -1,0 +1,39 @@
+"""Where MLflow keeps things: the user's server, or SQLite in `BEMPS_HOME`."""
+
+import os
+from functools import cache
+
+from filelock import FileLock
+from mlflow import MlflowClient
+
+from bemps_core.home import home
+from bemps_core.progress import log, without_credentials
+
+
+def tracking_uri() -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{(home() / 'mlflow.db').as_posix()}"
+
+
+def client() -> MlflowClient:
+    return _connect(tracking_uri())
+
+
+@cache
+def _connect(uri: str) -> MlflowClient:
+    if os.environ.get("MLFLOW_TRACKING_URI"):
+        log.info("Using your MLflow at %s.", without_credentials(uri))
+    # Two first starts would race on the database's migrations.
+    with FileLock(home() / "mlflow.lock"):
+        return MlflowClient(uri)
+
+
+def experiment_id(name: str) -> str:
+    """The experiment of this name, created or restored if need be."""
+    mlflow = client()
+    with FileLock(home() / "mlflow.lock"):
+        if (found := mlflow.get_experiment_by_name(name)) is None:
+            artifacts = None if os.environ.get("MLFLOW_TRACKING_URI") else (home() / "artifacts").as_uri()
+            return mlflow.create_experiment(name, artifacts)
+    if found.lifecycle_stage == "deleted":
+        mlflow.restore_experiment(found.experiment_id)
+    return str(found.experiment_id)
