@@ -44,7 +44,5 @@ def plugin_source(path: str) -> str:
     used = {named, defining, *(inspect.getmodule(value) for value in vars(named).values())}
     files = {Path(file) for module in used if (file := getattr(module, "__file__", None))}
     folder = Path(named.__file__ or "").parent
-    own = [
-        file for file in files if file.parent == folder or str(file) == getattr(defining, "__file__", None)
-    ]
+    own = [file for file in files if file.parent == folder or str(file) == getattr(defining, "__file__", None)]
     return digest(sorted(map(digest_file, own)))

@@ -52,9 +52,7 @@ def our_inertia(name, probs, vectors, seed):
     top = largest(gains.totals, ROWS // 2)
     clusters = torch.cdist(gains.vectors[top], kmeans(gains.vectors[top], BATCH, pool.generator())).argmin(1)
     full = vectors[top].double()
-    return sum(
-        float((full[clusters == c] - full[clusters == c].mean(0)).square().sum()) for c in clusters.unique()
-    )
+    return sum(float((full[clusters == c] - full[clusters == c].mean(0)).square().sum()) for c in clusters.unique())
 
 
 def timed(function, *args, **kwargs):

@@ -11,9 +11,7 @@ from bemps_core import __version__
 from bemps_core.errors import UserError
 from bemps_core.telemetry import switch_off_telemetry
 
-app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
-)
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 Out = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]
 
@@ -49,12 +47,8 @@ def simulate(
         str | None,
         Argument(metavar="[DATA]", help="A file, a folder with train.* and test.*, or hf:OWNER/NAME."),
     ] = None,
-    test: Annotated[
-        str | None, Option(metavar="FILE", help="The test set. Default: DATA's, or held out.")
-    ] = None,
-    config: Annotated[
-        str | None, Option(metavar="FILE", help="A TOML file, or a shipped experiment.")
-    ] = None,
+    test: Annotated[str | None, Option(metavar="FILE", help="The test set. Default: DATA's, or held out.")] = None,
+    config: Annotated[str | None, Option(metavar="FILE", help="A TOML file, or a shipped experiment.")] = None,
     data_folder: Annotated[
         Path | None, Option(metavar="DIR", help="Holds local copies of the config's data sets, by name.")
     ] = None,
@@ -65,9 +59,7 @@ def simulate(
     ] = None,
     seeds: Annotated[int | None, Option(metavar="N", help="How many seeds. Default: 5.")] = None,
     seed: Annotated[int | None, Option(metavar="K", help="Run this seed alone.")] = None,
-    initial: Annotated[
-        int | None, Option(metavar="N", help="Random labels to start from. Default: 26.")
-    ] = None,
+    initial: Annotated[int | None, Option(metavar="N", help="Random labels to start from. Default: 26.")] = None,
     batch_size: Annotated[int | None, Option(metavar="N", help="Labels a round. Default: 50.")] = None,
     rounds: Annotated[int | None, Option(metavar="N", help="Batches to label. Default: 10.")] = None,
     budget: Annotated[int | None, Option(metavar="N", help="Go on until this many labels.")] = None,

@@ -1,6 +1,7 @@
 """One round: train the members, cache their probabilities, choose a batch, evaluate, log."""
 
 from pathlib import Path
+from typing import Any
 
 from prefect import flow
 
@@ -13,19 +14,16 @@ from bemps.tasks.round import (
     log_round,
     train_member,
 )
-from bemps.tracking.runs import Run
 from bemps_core import progress
 from bemps_core.rounds.state import RoundState
 
 
 @flow(name="round", flow_run_name="{state.name}", validate_parameters=False, persist_result=False)
-def run_round(state: RoundState, run: Run | None) -> tuple[dict[str, float], Path | None]:
-    """The round's figures, and the file of the batch that it chose."""
+def run_round(state: RoundState, manifest: dict[str, Any] | None) -> tuple[dict[str, float], Path | None]:
+    """The round's figures, and the file of the batch that it chose. `manifest` says where MLflow files them."""
     members = {model: train_member.submit(state, model) for model in state.models_to_train()}
     probs = [
-        cache_probabilities.submit(
-            state, output, wait_for=[members.get(state.learner.trained_as(output.model))]
-        )
+        cache_probabilities.submit(state, output, wait_for=[members.get(state.learner.trained_as(output.model))])
         for output in state.outputs
     ]
     with progress.bar("Training and scoring members", len(members) + len(probs)) as advance:
@@ -39,6 +37,6 @@ def run_round(state: RoundState, run: Run | None) -> tuple[dict[str, float], Pat
     elif state.batch_size:
         batch = choose_batch(state, wait_for=probs)
     figures = evaluate(state, wait_for=probs)
-    if run:
-        log_round(run, state, figures)
+    if manifest:
+        log_round(manifest, state, figures)
     return figures, batch

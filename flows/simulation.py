@@ -6,7 +6,6 @@ from bemps.flows.embedded import EmbeddedFlow
 from bemps.flows.round import run_round
 from bemps.flows.workers import member_runner
 from bemps.tasks.simulation import encode, ingest, publish_comparison, publish_report
-from bemps.tracking.simulations import curve_run
 from bemps_core import progress
 from bemps_core.settings import Settings
 from bemps_core.simulation.case import Case, Origin
@@ -24,9 +23,7 @@ def simulate(
 ) -> Path:
     """Hide the labels of `data`, run active learning on it into the folder `out`, and return the report."""
     origin = origin or Origin()
-    case = Case(
-        data=str(data), out=Path(out), settings=settings or Settings(), test=test and str(test), origin=origin
-    )
+    case = Case(data=str(data), out=Path(out), settings=settings or Settings(), test=test and str(test), origin=origin)
     ingested = ingest(case)
     with Folder.locked(case.out) as folder:
         simulation = Simulation(ingested, folder, origin)
@@ -49,9 +46,7 @@ def _run_rounds(simulation: Simulation, total: int) -> None:
         subflow = run_round.with_options(task_runner=runner)
         for strategy, seed in simulation.runs:
             for state in simulation.rounds(strategy, seed):
-                simulation.record(
-                    state, *subflow(state, curve_run(simulation.folder.manifest, strategy, seed))
-                )
+                simulation.record(state, *subflow(state, simulation.folder.manifest))
                 advance(1)
         if whole := simulation.all_labels_round():
             simulation.record_all_labels(subflow(whole, None)[0])

@@ -1,9 +1,11 @@
 """The tasks of a round."""
 
 from pathlib import Path
+from typing import Any
 
 from bemps.tasks.step import step
-from bemps.tracking.runs import Run, log_rounds
+from bemps.tracking.runs import log_rounds
+from bemps.tracking.simulations import curve_run
 from bemps_core.rounds import steps
 from bemps_core.rounds.state import Output, RoundState
 
@@ -39,5 +41,6 @@ def evaluate(state: RoundState) -> dict[str, float]:
 
 
 @step
-def log_round(run: Run, state: RoundState, figures: dict[str, float]) -> None:
+def log_round(manifest: dict[str, Any], state: RoundState, figures: dict[str, float]) -> None:
+    run = curve_run(manifest, state.strategy, state.seed)
     log_rounds(run, [{"round": state.round, "n_labels": state.n_labels, **figures}])

@@ -28,9 +28,7 @@ def as_probs(values: Any, name: str = "probs") -> Tensor:
         raise UserError(f"{name} must be [members, rows, classes], but has the shape {list(probs.shape)}.")
     sums = probs @ probs.new_ones(probs.shape[-1], 1)
     if probs.numel() and (probs.amin() < 0 or (sums - 1).abs().amax() > 0.02):
-        raise UserError(
-            f"{name} must be probabilities that sum to 1 over classes. Apply a softmax to logits."
-        )
+        raise UserError(f"{name} must be probabilities that sum to 1 over classes. Apply a softmax to logits.")
     return probs / sums
 
 

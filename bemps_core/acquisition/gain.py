@@ -114,9 +114,7 @@ def _convex(probs: Tensor, points: Tensor, rule: Rule) -> Iterator[Tensor]:
         mixtures = (shifts.flatten(1).T @ right).clamp_(0, 1).view(width, *mean.shape, size)
         gains = torch.bmm(mean[:, None], rule(mixtures.movedim(0, -1)) - before)[:, 0]
         if not gains.sum().isfinite():
-            raise UserError(
-                "The rule gave NaN or infinity. It must allow zeros: write q log q as torch.xlogy(q, q)."
-            )
+            raise UserError("The rule gave NaN or infinity. It must allow zeros: write q log q as torch.xlogy(q, q).")
         yield gains
 
 

@@ -35,9 +35,7 @@ def beta_family(alpha: float, beta: float, steps: int = 2**16) -> Rule:
     def rule(probs: Tensor) -> Tensor:
         position = (probs * steps).clamp_(0, steps)
         below = position.int().flatten()
-        value, slope = (
-            table.to(probs).index_select(0, below).view(probs.shape) for table in (values, slopes)
-        )
+        value, slope = (table.to(probs).index_select(0, below).view(probs.shape) for table in (values, slopes))
         return value.addcmul_(slope, position.frac_()).sum(-1)
 
     return rule

@@ -51,9 +51,7 @@ def select(
         options=Options(**options),
     )
     if "members" in chosen.needs and len(pool.probs) < 2:
-        raise UserError(
-            f"{strategy} compares members, so probs must hold two or more. For one model try margin."
-        )
+        raise UserError(f"{strategy} compares members, so probs must hold two or more. For one model try margin.")
     return choose(chosen, pool, n).rows.cpu().numpy()
 
 
@@ -69,10 +67,6 @@ def choose(strategy: Strategy, pool: Pool, n: int, gains: Gains | None = None) -
     if not isinstance(picks, Picks):
         rows = as_rows(picks, len(pool.features), "The strategy's result", pool.candidates.device)
         picks = Picks(rows, torch.full(rows.shape, math.nan))
-    if (
-        len(picks.rows) != n
-        or len(picks.rows.unique()) != n
-        or not torch.isin(picks.rows, pool.candidates).all()
-    ):
+    if len(picks.rows) != n or len(picks.rows.unique()) != n or not torch.isin(picks.rows, pool.candidates).all():
         raise UserError(f"The strategy must return {n} distinct rows from pool.candidates, but did not.")
     return picks

@@ -35,9 +35,7 @@ def _lazy(path: str) -> Callable[..., Any]:
 
 
 def _by_gain(gains: str, pick: str, summary: str, citation: str) -> Strategy:
-    return Strategy(
-        ("members",), _lazy(f"bemps.pick_{pick}"), summary, citation, _lazy(f"bemps.{gains}_gains")
-    )
+    return Strategy(("members",), _lazy(f"bemps.pick_{pick}"), summary, citation, _lazy(f"bemps.{gains}_gains"))
 
 
 _BEMPS = "Tan, Du and Buntine 2021"
@@ -57,9 +55,7 @@ STRATEGIES = {
         "A linear head's gain in Brier score from the whole batch",
         f"After {_BEMPS}, and Ash et al. 2021",
     ),
-    "mocu": _by_gain(
-        "mocu", "diverse", "Expected gain in accuracy, clustered", f"Roy and McCallum 2001; {_MOCU}"
-    ),
+    "mocu": _by_gain("mocu", "diverse", "Expected gain in accuracy, clustered", f"Roy and McCallum 2001; {_MOCU}"),
     "wmocu": _by_gain("wmocu", "diverse", "Expected fall in weighted regret, clustered", _MOCU),
     "bald": Strategy(
         ("members",), _lazy("uncertainty.bald"), "Rows on which members disagree most", "Houlsby et al. 2011"
@@ -70,9 +66,7 @@ STRATEGIES = {
         "The batch that says most about the members",
         "Kirsch, van Amersfoort and Gal 2019",
     ),
-    "max-entropy": Strategy(
-        ("probs",), _lazy("uncertainty.max_entropy"), "The flattest predictions", "Settles 2009"
-    ),
+    "max-entropy": Strategy(("probs",), _lazy("uncertainty.max_entropy"), "The flattest predictions", "Settles 2009"),
     "margin": Strategy(
         ("probs",),
         _lazy("uncertainty.margin"),

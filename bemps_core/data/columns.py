@@ -48,9 +48,7 @@ def find_columns(
     """The columns that the user named, and the obvious choice for those that they did not."""
     if text_column and feature_columns:
         raise UserError("--text-column and --feature-column exclude each other. Pass only one of them.")
-    text, label, id_ = (
-        column_named(split, name) if name else None for name in (text_column, label_column, id_column)
-    )
+    text, label, id_ = (column_named(split, name) if name else None for name in (text_column, label_column, id_column))
     features = list(dict.fromkeys(column_named(split, name) for name in feature_columns or ()))
     given = [name for name in (text, label, id_, *features) if name]
     if twice := [name for name in (label, id_) if given.count(name or "") > 1]:
@@ -91,8 +89,7 @@ def _matching(names: list[str], pattern: str) -> list[str]:
 def _only(split: Split, found: list[str], role: str) -> str | None:
     if len(found) > 1:
         raise UserError(
-            f'{split.origin}: both "{found[0]}" and "{found[1]}" could be the {role}. '
-            f"Choose with --{role}-column."
+            f'{split.origin}: both "{found[0]}" and "{found[1]}" could be the {role}. Choose with --{role}-column.'
         )
     return found[0] if found else None
 

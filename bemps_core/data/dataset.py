@@ -91,9 +91,7 @@ def load_dataset(
         notes.append(f"These classes have a single row, and may be typing errors: {_listed(lone)}.")
     pool, held = _cut(pool, pool_size, "pool", notes), _cut(held, test_size, "test set", notes)
     if unknown := sorted(set(held.labels) - set(classes)):
-        notes.append(
-            f"The test set has classes that the pool lacks and no model can find: {_listed(unknown)}."
-        )
+        notes.append(f"The test set has classes that the pool lacks and no model can find: {_listed(unknown)}.")
     if shared := np.isin(fingerprints(held.inputs), fingerprints(pool.inputs)).sum():
         notes.append(f"The test set has {_rows(shared)} also in the pool, which flatters the scores.")
     return Dataset(found.name, "text" if columns.text else "table", pool, held, classes, notes)
@@ -127,9 +125,7 @@ def _has_labels(split: Split, column: str) -> bool:
     return _has_column(split, column) and bool((read_labels(split, column).dropna() != "-1").any())
 
 
-def _read_rows(
-    split: Split, columns: Columns, types: dict[str, FeatureType], id_prefix: str, notes: list[str]
-) -> Rows:
+def _read_rows(split: Split, columns: Columns, types: dict[str, FeatureType], id_prefix: str, notes: list[str]) -> Rows:
     labels = read_labels(split, columns.label)
     gaps = {"no label": labels.isna()}
     if columns.text:

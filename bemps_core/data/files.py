@@ -87,9 +87,7 @@ def _read_delimited(path: Path) -> pd.DataFrame:
 
 def _read_workbook(path: Path) -> pd.DataFrame:
     with pd.ExcelFile(path, engine="openpyxl") as book:
-        sheets = (
-            pd.read_excel(book, name, header=None, dtype=object, na_filter=False) for name in book.sheet_names
-        )
+        sheets = (pd.read_excel(book, name, header=None, dtype=object, na_filter=False) for name in book.sheet_names)
         sheet = next((sheet for sheet in sheets if not sheet.empty), pd.DataFrame())
     return _under_header(sheet.to_numpy().tolist(), path)
 

@@ -105,6 +105,4 @@ def setting_text(value: object) -> str:
 def numbered(names: Sequence[str]) -> list[str]:
     """The names, with (1), (2) and so on after those that repeat."""
     counts = Counter(names)
-    return [
-        f"{name} ({names[: i + 1].count(name)})" if counts[name] > 1 else name for i, name in enumerate(names)
-    ]
+    return [f"{name} ({names[: i + 1].count(name)})" if counts[name] > 1 else name for i, name in enumerate(names)]

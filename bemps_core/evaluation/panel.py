@@ -84,16 +84,13 @@ def measure(title: str, group: Group) -> Panel:
     metric = next(iter(group.sources.values())).metric
     done = {name: progress(rows) for name, rows in group.rows.items()}
     names, shared = comparable(done)
-    seeds = {
-        name: shared.seeds if name in names else comparable({name: done[name]})[1].seeds for name in done
-    }
+    seeds = {name: shared.seeds if name in names else comparable({name: done[name]})[1].seeds for name in done}
     curves = {name: Curve.from_rows(rows, seeds[name]) for name, rows in group.rows.items()}
     counts = shared_counts([curves[name].labels for name in names])
     ranked = sorted(names, key=lambda name: -direction(metric) * curves[name].at(metric, counts).mean())
     reference = RANDOM if RANDOM in names else ranked[0]
     series = {
-        name: read_figures(curves[name], curves[reference], metric, counts, reference == RANDOM)
-        for name in ranked
+        name: read_figures(curves[name], curves[reference], metric, counts, reference == RANDOM) for name in ranked
     }
     left_out = omissions(done, names, shared.seeds, counts)
     return Panel(title, metric, shared.seeds, counts, series, reference, curves, group.sources, left_out)
@@ -110,8 +107,7 @@ def read_figures(curve: Curve, reference: Curve, metric: str, counts: Array, is_
         gain=gains.get(metric),
         saving=labels_saved(curve, reference, metric, counts[-1]) if is_random and len(counts) > 1 else None,
         seconds={
-            stage: float(curve.values[f"seconds_{stage}"][:, curve.labels <= counts[-1]].mean())
-            for stage in STAGES
+            stage: float(curve.values[f"seconds_{stage}"][:, curve.labels <= counts[-1]].mean()) for stage in STAGES
         },
         finals=finals,
         gains=gains,

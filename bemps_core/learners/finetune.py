@@ -60,6 +60,7 @@ class Finetune(Learner):
         [generator] = model_generator(seed, labels, model).spawn(1)
         torch.manual_seed(int(generator.integers(2**63)))
         network, tokens = self._network(labels.classes), Tokens.of(inputs, "pool")
+        _accumulate_embeddings_in_place(network)
         optimiser = torch.optim.AdamW(network.parameters(), self.learning_rate, (0.9, 0.999), fused=True)
         scaler = torch.amp.GradScaler(self.device.kind, enabled=self.device.precision == "float16")
         steps = math.ceil(len(training) / self.train_batch_size)
@@ -75,7 +76,7 @@ class Finetune(Learner):
                 self._accumulate_gradient(network, tokens, batch, scaler)
                 scaler.step(optimiser)
                 scaler.update()
-                optimiser.zero_grad()
+                optimiser.zero_grad(set_to_none=False)
             if len(validation):
                 logits, _ = self._forward(network, tokens, validation.rows)
                 loss = float(cross_entropy(logits, torch.from_numpy(validation.targets).to(logits.device)))
@@ -106,6 +107,7 @@ class Finetune(Learner):
         )
         # The head is new even when the checkpoint has one of the right size.
         nn.init.normal_(_head(network).weight, std=0.02)
+        _finish_on_first_token(network)
         return network.to(self.device.kind)
 
     def _accumulate_gradient(self, network: Any, tokens: Tokens, batch: Labels, scaler: Any) -> None:
@@ -132,3 +134,16 @@ class Finetune(Learner):
 
 def _head(network: nn.Module) -> nn.Linear:
     return [layer for layer in network.modules() if isinstance(layer, nn.Linear)][-1]
+
+
+def _accumulate_embeddings_in_place(network: Any) -> None:
+    """Spare each piece of a batch from allocating a gradient the size of the vocabulary."""
+    embeddings = network.get_input_embeddings()
+    embeddings.sparse, embeddings.weight.grad = True, torch.zeros_like(embeddings.weight)
+
+
+def _finish_on_first_token(network: Any) -> None:
+    """These models' heads read only the first token, so after the last attention the others can be dropped."""
+    if network.config.model_type in ("bert", "distilbert", "roberta", "xlm-roberta"):
+        norms = [layer for layer in network.base_model.modules() if isinstance(layer, nn.LayerNorm)]
+        norms[-2].register_forward_pre_hook(lambda _, inputs: inputs[0][:, :1])

@@ -73,17 +73,16 @@ class RoundState:
         return self.pool_outputs + self.test_outputs
 
     def models_to_train(self) -> list[int]:
-        """Those with something left to score; a model whose outputs are all cached is not trained again."""
+        """Those that have something left to score, and no weights to do it with."""
         missing = [output for output in self.outputs if not is_cached(self.output_path(output))]
-        return sorted({self.learner.trained_as(output.model) for output in missing})
+        models = sorted({self.learner.trained_as(output.model) for output in missing})
+        return [model for model in models if not is_cached(self.weights_path(model))]
 
     def weights_path(self, model: int) -> Path:
         return self.cache.path("weights", self._training, self.learner.trained_as(model))
 
     def output_path(self, output: Output) -> Path:
-        return self.cache.path(
-            "features" if output.with_features else "probabilities", self._training, output
-        )
+        return self.cache.path("features" if output.with_features else "probabilities", self._training, output)
 
     @property
     def gains_path(self) -> Path:

@@ -45,9 +45,7 @@ def train_member(state: RoundState, model: int) -> Path:
 def cache_probabilities(state: RoundState, output: Output) -> Path:
     def compute() -> Arrays:
         weights = load(state.weights_path(output.model))
-        scored = state.learner.score(
-            weights, _load_view(state.inputs), output.split, state.seed, output.model
-        )
+        scored = state.learner.score(weights, _load_view(state.inputs), output.split, state.seed, output.model)
         return scored if output.with_features else {"probs": scored["probs"]}
 
     return state.cache.fill(state.output_path(output), compute)
@@ -78,13 +76,9 @@ def evaluate(state: RoundState) -> dict[str, float]:
         probs = np.mean([load(state.output_path(output))["probs"] for output in state.test_outputs], 0)
         answers = load(state.answers)
         positive = int(answers["positive"][0]) if "positive" in answers else None
-        return {
-            name: np.array([value]) for name, value in measure(probs, answers["targets"], positive).items()
-        }
+        return {name: np.array([value]) for name, value in measure(probs, answers["targets"], positive).items()}
 
-    return {
-        name: float(value[0]) for name, value in load(state.cache.fill(state.metrics_path, compute)).items()
-    }
+    return {name: float(value[0]) for name, value in load(state.cache.fill(state.metrics_path, compute)).items()}
 
 
 def stage_seconds(state: RoundState) -> dict[str, float]:
@@ -92,12 +86,8 @@ def stage_seconds(state: RoundState) -> dict[str, float]:
     stages = {
         "seconds_train": state.cache.seconds(*(state.weights_path(output.model) for output in state.outputs)),
         "seconds_score": state.cache.seconds(*map(state.output_path, state.pool_outputs)),
-        "seconds_select": state.cache.seconds(state.gains_path, state.batch_path)
-        if state.batch_size
-        else 0.0,
-        "seconds_evaluate": state.cache.seconds(
-            *map(state.output_path, state.test_outputs), state.metrics_path
-        ),
+        "seconds_select": state.cache.seconds(state.gains_path, state.batch_path) if state.batch_size else 0.0,
+        "seconds_evaluate": state.cache.seconds(*map(state.output_path, state.test_outputs), state.metrics_path),
     }
     return {"seconds": sum(stages.values()), **stages}
 

@@ -46,29 +46,21 @@ class Case(BaseModel, frozen=True):
 def _check_pairings(settings: Settings, dataset: Dataset) -> None:
     if dataset.kind == "table":
         if settings.preset == "paper":
-            raise UserError(
-                f"The paper preset needs text, and {dataset.name} is a table. Use --preset forest."
-            )
+            raise UserError(f"The paper preset needs text, and {dataset.name} is a table. Use --preset forest.")
         for name in settings.strategies or []:
             if "surprisal" in find_strategy(name).needs:
                 raise UserError(f"{name} needs text, and {dataset.name} is a table. Leave that strategy out.")
         if settings.model != Settings(preset=settings.preset).resolved("table").model:
-            raise UserError(
-                f"--model needs text, and {dataset.name} is a table. Leave it out, or pass --text-column."
-            )
+            raise UserError(f"--model needs text, and {dataset.name} is a table. Leave it out, or pass --text-column.")
     for preset, names in OWN_SETTINGS.items():
         for name in names:
             if preset != settings.preset and getattr(settings, name) != getattr(Settings(), name):
-                raise UserError(
-                    f"{name} belongs to the {preset} preset, not to {settings.preset}. Change one."
-                )
+                raise UserError(f"{name} belongs to the {preset} preset, not to {settings.preset}. Change one.")
     if settings.classifier and not is_plugin(settings.classifier):
         raise UserError(f'Write the classifier "{settings.classifier}" as module:name, like sklearn.svm:SVC.')
     plugin_source(settings.classifier or "")
     if settings.metric in ("auroc", "auprc") and len(dataset.classes) != 2:
-        raise UserError(
-            f"{settings.metric} needs two classes, and {dataset.name} has {len(dataset.classes)}."
-        )
+        raise UserError(f"{settings.metric} needs two classes, and {dataset.name} has {len(dataset.classes)}.")
 
 
 def _check_sizes(settings: Settings, dataset: Dataset) -> None:
@@ -80,6 +72,4 @@ def _check_sizes(settings: Settings, dataset: Dataset) -> None:
             f"Lower --initial{' or validation_size' if extra else ''}, or add rows."
         )
     if settings.budget and settings.budget < settings.initial:
-        raise UserError(
-            f"The budget of {settings.budget} is below the {settings.initial} initial labels. Raise it."
-        )
+        raise UserError(f"The budget of {settings.budget} is below the {settings.initial} initial labels. Raise it.")

@@ -106,9 +106,7 @@ def plan(
             folder = out / _slug(name) / _slug(variant) if is_grid else out
             cases.append(Case(data=used.source, test=used.test, out=folder, settings=settings, origin=origin))
     if len({case.out for case in cases}) < len(cases):
-        raise UserError(
-            "Two data sets or variants of the config would share a folder. Name them more differently."
-        )
+        raise UserError("Two data sets or variants of the config would share a folder. Name them more differently.")
     return cases
 
 

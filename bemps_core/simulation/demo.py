@@ -13,6 +13,4 @@ def demo_case(out: Path) -> Case:
     # core-mse goes through every task of the pipeline.
     strategies = ["core-mse", *PRESETS["fast"]["strategies"]]
     settings = Settings(strategies=strategies, seeds=2, rounds=5, batch_size=20)
-    return Case(
-        data=str(SAMPLE), out=out, settings=settings, origin=Origin(dataset="model-written support messages")
-    )
+    return Case(data=str(SAMPLE), out=out, settings=settings, origin=Origin(dataset="model-written support messages"))

@@ -9,9 +9,7 @@ from bemps_core.settings import READING, Settings
 _HARMLESS = ("device", "workers", *READING)
 
 
-def changed_settings(
-    written: Mapping[str, Any], grid: Mapping[str, Any], flags: Mapping[str, Any]
-) -> list[str]:
+def changed_settings(written: Mapping[str, Any], grid: Mapping[str, Any], flags: Mapping[str, Any]) -> list[str]:
     """A sentence for each flag that overrides the config."""
     paper = Settings.parse(written).resolved("text")
     lines = []
@@ -21,9 +19,7 @@ def changed_settings(
             continue
         if key == "strategies":
             differences = {"not run": set(was) - set(value), "added": set(value) - set(was)}
-            lines += [
-                f"Strategies {how}: {_text(sorted(names))}." for how, names in differences.items() if names
-            ]
+            lines += [f"Strategies {how}: {_text(sorted(names))}." for how, names in differences.items() if names]
         elif key == "preset":
             lines.append(f"The learner is that of the {value} preset; the paper's is that of {was}.")
         elif was is None:

@@ -28,9 +28,7 @@ def check_writable(folder: Path, marker: str = MANIFEST) -> None:
         raise UserError(f"{blocker} is a file, not a folder. Choose another --out.")
     taken = [name for name in (CURVES, PICKS, REPORT) if (folder / name).exists()]
     if taken and not (folder / marker).exists():
-        raise UserError(
-            f"{folder} already has a {taken[0]} that this command did not write. Choose another --out."
-        )
+        raise UserError(f"{folder} already has a {taken[0]} that this command did not write. Choose another --out.")
 
 
 class Folder:
@@ -45,9 +43,7 @@ class Folder:
         try:
             lock = FileLock(path / ".lock").acquire(blocking=False)
         except Timeout:
-            raise UserError(
-                f"Another simulation is running in {path}. Wait, or choose another --out."
-            ) from None
+            raise UserError(f"Another simulation is running in {path}. Wait, or choose another --out.") from None
         with lock:
             yield cls(path)
 
@@ -63,9 +59,7 @@ class Folder:
         ran = {name: source for name, source in old.get("sources", {}).items() if len(self.rows(name))}
         for name, source in sources.items():
             if ran.get(name, source) != source:
-                raise UserError(
-                    f"{self.path} holds results of {name}, whose code has changed. Choose another --out."
-                )
+                raise UserError(f"{self.path} holds results of {name}, whose code has changed. Choose another --out.")
         self.manifest = {"id": uuid.uuid4().hex, "all_labels": None} | old
         self.update(**new, sources=ran | sources)
 
@@ -104,16 +98,14 @@ class Folder:
         except FileNotFoundError:
             return pd.DataFrame(columns=[*_KEY, "id", "n_labels"])
         except ValueError as error:
-            raise UserError(
-                f"{self.path / name} is damaged. Delete it, and simulate again to rebuild it."
-            ) from error
+            raise UserError(f"{self.path / name} is damaged. Delete it, and simulate again to rebuild it.") from error
 
 
 def find_results(folders: Sequence[Path]) -> list[Results]:
     """The simulations in these folders, or in a grid below them."""
     found = []
     for folder in folders:
-        manifests = sorted(path for depth in range(3) for path in folder.glob("*/" * depth + MANIFEST))
+        manifests = sorted(path for depth in range(4) for path in folder.glob("*/" * depth + MANIFEST))
         if not manifests:
             raise UserError(f"{folder} holds no simulation. Give a folder that bemps simulate wrote.")
         found += [Folder(path.parent).results() for path in manifests]

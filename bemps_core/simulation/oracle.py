@@ -34,16 +34,12 @@ class Oracle:
         return choose(STRATEGIES["random"], pool, self.data.settings.initial).rows.numpy()
 
     def reveal(self, rows: NDArray[np.int64]) -> Path:
-        labels, extra = (
-            Labels(some, self.targets[some], len(self.data.classes)) for some in (rows, self.reserved())
-        )
+        labels, extra = (Labels(some, self.targets[some], len(self.data.classes)) for some in (rows, self.reserved()))
         return save_labels(self.data.cache, labels, extra, len(self.ids))
 
     def _save_answers(self, tested: pd.Series) -> Path:
         classes = self.data.classes
-        answers: Arrays = {
-            "targets": pd.Index([*classes, *sorted(set(tested) - set(classes))]).get_indexer(tested)
-        }
+        answers: Arrays = {"targets": pd.Index([*classes, *sorted(set(tested) - set(classes))]).get_indexer(tested)}
         if len(classes) == 2:
             answers["positive"] = np.array([np.bincount(self.targets, minlength=2).argmin()])
         return self.data.cache.fill(self.data.cache.path("answers", self.data.data_hash), lambda: answers)

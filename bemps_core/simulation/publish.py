@@ -28,9 +28,7 @@ def write_comparison(folders: Sequence[Path], out: Path, title: str | None = Non
     totals = {metric: matrix.totals for metric, matrix in comparison.matrices.items()}
     summary = {"verdict": comparison.verdict, "totals": totals, "departures": comparison.departures}
     write_text(out / SUMMARY, json.dumps(summary, indent=2))
-    tables = [
-        one.curves.assign(variant=one.variant, batch_size=one.settings["batch_size"]) for one in results
-    ]
+    tables = [one.curves.assign(variant=one.variant, batch_size=one.settings["batch_size"]) for one in results]
     with replacing(out / CURVES) as temporary:
         pd.concat([table for table in tables if len(table)]).to_parquet(temporary, index=False)
     write_text(out / REPORT, render(comparison, title))

@@ -80,13 +80,9 @@ class Simulation:
         if batch:
             self._add_picks(state.strategy, state.seed, state.round + 1, **load(batch))
         run = {"dataset": self.data.name, "strategy": state.strategy, "seed": state.seed}
-        self.folder.add_curve(
-            pd.DataFrame([run | {"round": state.round, "n_labels": state.n_labels} | figures])
-        )
+        self.folder.add_curve(pd.DataFrame([run | {"round": state.round, "n_labels": state.n_labels} | figures]))
         # Every strategy starts from the seed's first labels, so those weights stay until the seed is done.
-        shared = state.strategy != self.runs[-1][0] and self._state(
-            self.oracle.initial(state.seed), state.seed
-        )
+        shared = state.strategy != self.runs[-1][0] and self._state(self.oracle.initial(state.seed), state.seed)
         self.data.cache.prune(keep=state.paths | (shared.paths if shared else set()))
 
     def all_labels_round(self) -> RoundState | None:

@@ -49,9 +49,7 @@ def datasets(tmp_path, monkeypatch):
 @pytest.mark.parametrize(("config", "name"), [("", "news"), (":default", "news-default")])
 @pytest.mark.parametrize(("test_labels", "pool_rows"), [([0, 1] * 5, 10), ([-1] * 10, 8)])
 def test_a_hub_data_set_has_class_names(tmp_path, datasets, config, name, test_labels, pool_rows):
-    features = datasets.Features(
-        text=datasets.Value("string"), label=datasets.ClassLabel(names=["no", "yes"])
-    )
+    features = datasets.Features(text=datasets.Value("string"), label=datasets.ClassLabel(names=["no", "yes"]))
     for split, labels in {"train": [0, 1] * 5, "test": test_labels}.items():
         rows = datasets.Dataset.from_dict({"text": TEXTS, "label": labels}, features)
         rows.to_parquet(tmp_path / "news" / f"{split}.parquet")
@@ -90,7 +88,5 @@ def test_a_catalogue_says_what_it_needs(monkeypatch, source, fix):
 
 
 def test_reading_data_imports_no_heavy_library():
-    code = (
-        "import sys, bemps_core.data.dataset; assert not {'torch', 'sklearn', 'datasets'} & set(sys.modules)"
-    )
+    code = "import sys, bemps_core.data.dataset; assert not {'torch', 'sklearn', 'datasets'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

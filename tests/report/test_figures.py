@@ -10,9 +10,7 @@ from bemps_core.evaluation.pairwise import beats, spaced_rounds
 
 def test_matrix_counts_the_wins_of_scipys_paired_test(results):
     rng = np.random.default_rng(0)
-    panels = [
-        {name: rng.normal(0.5 + 0.02 * i, 0.03, (3, 11)) for i, name in enumerate("abcd")} for _ in "12345"
-    ]
+    panels = [{name: rng.normal(0.5 + 0.02 * i, 0.03, (3, 11)) for i, name in enumerate("abcd")} for _ in "12345"]
     matrix = compare([results(p, dataset=str(i)) for i, p in enumerate(panels)]).matrices["accuracy"]
 
     def won(panel, row, column):

@@ -7,9 +7,7 @@ from bemps_core.evaluation.comparison import compare
 
 
 def test_seeds_from_several_folders_merge(results, line):
-    (panel,) = compare(
-        [results({"a": line + seed / 10, "b": line}, seeds=[seed]) for seed in (2, 0, 1)]
-    ).panels
+    (panel,) = compare([results({"a": line + seed / 10, "b": line}, seeds=[seed]) for seed in (2, 0, 1)]).panels
     assert panel.seeds == [0, 1, 2]
     assert panel.series["a"].final.mean == pytest.approx(0.9)
     assert not panel.left_out

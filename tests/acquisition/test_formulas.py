@@ -1,0 +1,123 @@
+"""Each rival strategy against a case worked out by hand, or by the plainest code."""
+
+import itertools
+
+import numpy as np
+import pytest
+from scipy.stats import entropy
+
+from bemps_core import select
+from bemps_core.acquisition.pool import make_pool
+from bemps_core.acquisition.selection import choose
+from bemps_core.acquisition.strategies import STRATEGIES
+
+
+def picks(name, n, **arguments):
+    rows, scores = choose(STRATEGIES[name], make_pool(**arguments), n)
+    return rows.tolist(), scores.tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "best"),
+    [
+        ("least-confidence", [2, 1, 0], 0.55),
+        ("margin", [0, 2, 1], 1.0),
+        ("max-entropy", [1, 2, 0], 1.2568),
+    ],
+)
+def test_the_three_uncertainties_rank_differently(name, rows, best):
+    probs = [[0.5, 0.5, 0, 0], [0.48, 0.2, 0.16, 0.16], [0.45, 0.4, 0.15, 0]]
+    chosen, scores = picks(name, 3, probs=probs)
+    assert chosen == rows
+    assert scores[0] == pytest.approx(best, abs=0.005)
+
+
+def test_bald_wants_disagreement_not_noise():
+    probs = [[[0.5, 0.5], [1, 0], [0.9, 0.1]], [[0.5, 0.5], [0, 1], [0.1, 0.9]]]
+    assert picks("bald", 3, probs=probs) == ([1, 2, 0], pytest.approx([0.6931, 0.3681, 0], abs=1e-4))
+
+
+def joint_information(probs, batch):
+    labellings = np.array(list(itertools.product(range(probs.shape[2]), repeat=len(batch))))
+    by_member = probs[:, batch, labellings].prod(-1)
+    return entropy(by_member.mean(0)) - entropy(by_member, axis=1).mean()
+
+
+def test_batch_bald_is_greedy_joint_information(ensemble):
+    probs, batch = ensemble(6, 12, 3, zeros=0.2), []
+    for _ in range(5):
+        batch.append(max(set(range(12)) - set(batch), key=lambda x: joint_information(probs, [*batch, x])))
+    rows, scores = picks("batch-bald", 5, probs=probs)
+    assert rows == batch
+    assert sum(scores) == pytest.approx(joint_information(probs, batch))
+
+
+def test_batch_bald_stays_close_once_it_samples(ensemble):
+    probs = 0.7 / 3 + 0.3 * ensemble(6, 20, 3)
+    rows, scores = picks("batch-bald", 9, probs=probs)
+    assert sum(scores) == pytest.approx(joint_information(probs, rows), rel=0.02)
+
+
+def test_badge_draws_by_squared_distance_between_gradients(ensemble):
+    probs, features = ensemble(1, 5, 3)[0], np.random.default_rng(1).normal(size=(5, 4))
+    residuals = probs - np.eye(3)[probs.argmax(1)]
+    gradients = np.array([np.outer(r, f).ravel() for r, f in zip(residuals, features, strict=True)])
+    first = np.linalg.norm(gradients, axis=1).argmax()
+    distances = ((gradients - gradients[first]) ** 2).sum(1)
+    batches = np.array([select("badge", 2, probs=probs, features=features, seed=seed) for seed in range(1000)])
+    assert (batches[:, 0] == first).all()
+    assert np.bincount(batches[:, 1], minlength=5) / 1000 == pytest.approx(distances / distances.sum(), abs=0.04)
+
+
+def test_core_set_takes_the_farthest_row_each_time():
+    line = np.array([[0.0], [1], [4], [9], [10]])
+    assert picks("core-set", 3, features=line, labelled=[0]) == ([4, 2, 1], pytest.approx([10, 4, 1]))
+    assert picks("core-set", 1, features=line, labelled=[0], pending=[3])[0] == [2]
+
+
+def test_ranked_batch_blends_distance_and_uncertainty():
+    line, probs = np.array([[0.0], [1], [3], [4]]), [[1, 0], [0.5, 0.5], [0.6, 0.4], [1, 0]]
+    # First α = 3/4 and row 2 is 3 away; then α = 2/4, and row 1 is 1 away and as unsure as can be.
+    expected = [0.75 * 0.75 + 0.25 * 0.4, 0.5 * 0.5 + 0.5 * 0.5]
+    assert picks("ranked-batch", 2, probs=probs, features=line, labelled=[0]) == (
+        [2, 1],
+        pytest.approx(expected),
+    )
+
+
+def test_dmbal_clusters_only_the_smallest_margins():
+    line = np.array([0, 1, 2, 3, 4, 50, 51, 52, 53, 54, 900, 901.0])[:, None]
+    probs = [[0.5, 0.5]] * 10 + [[0.9, 0.1]] * 2
+    assert sorted(select("dmbal", 2, probs=probs, features=line)) == [2, 7]
+    assert sorted(select("embedding-kmeans", 3, features=line, labelled=[11])) == [2, 7, 10]
+
+
+def test_alps_clusters_by_direction_not_length():
+    surprisal = np.array([[1, 0], [100, 1], [1, 0.02], [0, 1], [1, 100], [0.02, 1]])
+    assert sorted(select("alps", 2, features=surprisal)) == [1, 4]
+
+
+def test_random_is_uniform_and_the_same_for_any_batch_size():
+    rows = np.zeros((5, 1))
+    firsts = [select("random", 1, features=rows, seed=seed)[0] for seed in range(1000)]
+    assert np.bincount(firsts) == pytest.approx([200] * 5, abs=45)
+    whole = select("random", 4, features=rows).tolist()
+    assert select("random", 2, features=rows, labelled=whole[:2]).tolist() == whole[2:]
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+def test_core_mse_joint_equals_inverting_the_posterior_after_every_pick(ensemble, classes):
+    p, phi = ensemble(1, 40, classes, zeros=0.2)[0], np.random.default_rng(0).normal(size=(40, 6)) / 2
+    lam = (1 - (p**2).sum(1)) / min(classes - 1, 2)
+    mu = (p**2).sum(1) - 2 * (p**3).sum(1) + (p**2).sum(1) ** 2
+    m = sum(mu[x] * np.outer(phi[x], phi[x]) for x in range(40))
+
+    def risk(rows):
+        return np.trace(m @ np.linalg.inv(np.eye(6) / 10 + sum(lam[x] * np.outer(phi[x], phi[x]) for x in rows)))
+
+    taken, falls = [0, 1, 2], []
+    for _ in range(8):
+        taken.append(min(set(range(40)) - set(taken), key=lambda x: risk([*taken, x])))
+        falls.append(risk(taken[:-1]) - risk(taken))
+    result = picks("core-mse-joint", 8, probs=p, features=phi, labelled=[0, 1], pending=[2])
+    assert result == (taken[3:], pytest.approx(falls))

@@ -1,0 +1,79 @@
+import os
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import settings
+
+from bemps_core.encoding.models import find_model
+from bemps_core.home import MODELS, home
+from bemps_core.simulation.demo import SAMPLE
+from bemps_core.telemetry import switch_off_telemetry
+
+switch_off_telemetry()
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated(tmp_path_factory):
+    """No test touches the developer's servers or results; only downloaded models are shared."""
+    with pytest.MonkeyPatch.context() as patch:
+        if "HF_HOME" not in os.environ:
+            patch.setenv("HF_HUB_CACHE", os.environ.get("HF_HUB_CACHE", str(home() / MODELS)))
+        patch.setenv("BEMPS_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("PREFECT_HOME", str(tmp_path_factory.mktemp("prefect")))
+        for name in ("PREFECT_API_URL", "PREFECT_PROFILE", "MLFLOW_TRACKING_URI"):
+            patch.delenv(name, raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def minilm():
+    """A real pretrained model, and a small one."""
+    return find_model("sentence-transformers/all-MiniLM-L6-v2")
+
+
+@pytest.fixture(scope="session")
+def tiny_model(minilm, tmp_path_factory):
+    """The folder of a two-layer DistilBERT with random weights and a language-model head."""
+    import torch
+    from transformers import AutoTokenizer, DistilBertConfig, DistilBertForMaskedLM
+
+    folder = tmp_path_factory.mktemp("tiny")
+    torch.manual_seed(0)
+    DistilBertForMaskedLM(DistilBertConfig(dim=16, hidden_dim=32, n_layers=2, n_heads=2)).save_pretrained(folder)
+    AutoTokenizer.from_pretrained(minilm.folder).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def messages():
+    """200 rows of the demo's sample, in four classes."""
+    rows = pd.read_csv(SAMPLE)
+    return rows[rows["label"].isin(["delivery", "refund", "login", "billing"])].head(200).reset_index(drop=True)
+
+
+@pytest.fixture(scope="session")
+def texts_file(messages, tmp_path_factory):
+    path = tmp_path_factory.mktemp("data") / "messages.csv"
+    messages.to_csv(path, index=False)
+    return path
+
+
+@pytest.fixture(scope="session")
+def table_file(tmp_path_factory):
+    """Three classes that follow from a number and a category, both with gaps."""
+    generator = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "size": generator.normal(size=300),
+            "weight": generator.normal(size=300) * 1000,
+            "colour": generator.choice(["red", "green", "blue"], 300),
+        }
+    )
+    table["label"] = np.where(table["colour"] == "red", "hot", np.where(table["size"] > 0, "big", "small"))
+    table.loc[::17, "size"] = table.loc[::23, "colour"] = None
+    path = tmp_path_factory.mktemp("data") / "things.csv"
+    table.to_csv(path, index=False)
+    return path

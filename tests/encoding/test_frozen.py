@@ -1,0 +1,98 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from bemps_core.devices import Device
+from bemps_core.encoding import views
+from bemps_core.encoding.frozen import Encoder
+from bemps_core.encoding.models import find_model, has_language_head
+from bemps_core.encoding.store import cached_vectors
+from bemps_core.errors import UserError
+from bemps_core.learners.pretrained import load_model
+
+
+@pytest.fixture
+def cold(tmp_path_factory, monkeypatch):
+    return lambda: monkeypatch.setenv("BEMPS_HOME", str(tmp_path_factory.mktemp("cold")))
+
+
+def test_a_rows_vector_does_not_depend_on_its_batch_mates(minilm, messages, cold):
+    encoder, texts = Encoder(minilm, 128, Device()), messages["text"].tolist()[:80]
+    cold()
+    together = encoder.layers(texts)
+    cold()
+    assert np.array_equal(encoder.layers(texts[::-7]), together[::-7])
+
+
+def test_the_last_layer_is_the_models_usual_embedding(minilm):
+    encoder, text = Encoder(minilm, 128, Device()), "Where is my parcel?"
+    ids = torch.tensor(encoder.tokenise([text]))
+    expected = load_model(minilm.folder, "AutoModel")(input_ids=ids).last_hidden_state.mean(1).detach()
+    np.testing.assert_allclose(encoder.layers([text])[:, -1], expected, atol=3e-3)
+
+
+def test_each_text_is_encoded_once_even_across_an_interruption(cold):
+    cold()
+    seen = []
+
+    def encode(texts):
+        for text in texts:
+            if text == "stop":
+                raise KeyboardInterrupt
+            seen.append(text)
+            yield [text], np.array([[len(text)]], np.float16)
+
+    with pytest.raises(KeyboardInterrupt):
+        cached_vectors(["a", "bb", "a", "stop"], "one", encode)
+    assert cached_vectors(["ccc", "a", "bb", "a"], "one", encode).tolist() == [[3], [1], [2], [1]]
+    assert seen == ["a", "bb", "ccc"]
+    cached_vectors(["a"], "two", encode)
+    assert seen[3:] == ["a"]
+
+
+def test_the_key_follows_revision_length_and_precision(minilm):
+    encoder = Encoder(minilm, 128, Device())
+    changes = [
+        {},
+        {"max_length": 64},
+        {"device": Device("cpu", "bfloat16")},
+        {"model": replace(minilm, revision="x")},
+    ]
+    assert len({replace(encoder, **change).key for change in changes}) == 4
+
+
+def test_the_test_set_does_not_shape_the_pools_features(tiny_model, messages):
+    encoder, texts = Encoder(find_model(tiny_model), 128, Device()), messages["text"].tolist()
+    one, other = (views.vectors(encoder, texts[:100], test)["pool"] for test in (texts[100:], ["hello"]))
+    assert np.array_equal(one, other)
+
+
+@pytest.mark.parametrize(("text", "positions"), [("hi", 1), ("where is it " * 7, 3), ("a " * 500, 9)])
+def test_surprisal_is_the_language_models_loss_at_some_tokens(tiny_model, text, positions):
+    encoder = Encoder(find_model(tiny_model), 64, Device())
+    [vector], ids = encoder.surprisal([text]), torch.tensor(encoder.tokenise([text]))
+    logits = load_model(tiny_model, "AutoModelForMaskedLM")(input_ids=ids).logits[0].detach()
+    losses = torch.nn.functional.cross_entropy(logits, ids[0], reduction="none")
+    [kept] = vector.nonzero()
+    assert len(kept) == positions
+    assert 0 < kept.min() <= kept.max() < len(losses) - 1
+    np.testing.assert_allclose(vector[kept], losses[kept], rtol=1e-3)
+
+
+def test_a_folder_is_known_by_its_files(tiny_model, minilm, tmp_path):
+    copy = shutil.copytree(tiny_model, tmp_path / "e5-copy")
+    assert find_model(str(copy)).revision == find_model(tiny_model).revision
+    assert (find_model(str(copy)).prefix, minilm.prefix) == ("query: ", "")
+    assert (has_language_head(find_model(tiny_model)), has_language_head(minilm)) == (True, False)
+    (copy / "config.json").write_text((copy / "config.json").read_text() + " ")
+    assert find_model(str(copy)).revision != find_model(tiny_model).revision
+
+
+@pytest.mark.parametrize(("name", "message"), [(".", "needs a config.json"), ("./no/such/folder", "not a folder")])
+def test_a_model_that_is_not_there_is_named(name, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(UserError, match=message):
+        find_model(name)

@@ -1,0 +1,120 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from bemps_core.devices import Device
+from bemps_core.encoding import views
+from bemps_core.encoding.frozen import Encoder
+from bemps_core.learners import finetune
+from bemps_core.learners.base import Labels
+from bemps_core.learners.batching import Tokens
+from bemps_core.learners.finetune import Finetune
+from bemps_core.learners.pretrained import load_model
+
+NONE = Labels(np.arange(0), np.arange(0), 4)
+
+
+@pytest.fixture(scope="module")
+def inputs(minilm, messages):
+    texts = messages["text"].tolist()
+    return views.tokens(Encoder(minilm, 128, Device()), texts[:160], texts[160:])
+
+
+@pytest.fixture(scope="module")
+def labels(messages):
+    return Labels(np.arange(200), pd.factorize(messages["label"])[0], 4)
+
+
+@pytest.fixture
+def learner(tiny_model):
+    return Finetune(folder=tiny_model, epochs=2, learning_rate=1e-2)
+
+
+def test_a_real_model_learns(minilm, inputs, labels):
+    learner = Finetune(folder=minilm.folder, epochs=5, learning_rate=2e-4)
+    weights = learner.train(inputs, labels.take(np.arange(64)), NONE, 0, 0)
+    probs = learner.score(weights, inputs, "test", 0, 0)["probs"]
+    assert (probs.argmax(1) == labels.targets[160:]).mean() > 0.65
+
+
+@pytest.mark.parametrize(("count", "sizes"), [(26, (20, 6)), (100, (70, 30)), (1, (1, 0))])
+def test_splits_have_the_papers_sizes(learner, labels, count, sizes):
+    training, validation = learner.split(labels.take(np.arange(count)), NONE, 0, 0)
+    assert (len(training), len(validation)) == sizes
+    assert sorted([*training.rows, *validation.rows]) == list(range(count))
+
+
+@pytest.mark.parametrize(("scheme", "different"), [("dynamic", 5), ("constant", 1)])
+def test_only_dynamic_validation_gives_each_member_its_own_split(learner, labels, scheme, different):
+    splits = [replace(learner, validation=scheme).split(labels, NONE, 0, member)[1] for member in range(5)]
+    assert len({frozenset(split.rows) for split in splits}) == different
+
+
+@pytest.mark.parametrize("architecture", ["bert", "distilbert"])
+def test_sorted_pieces_score_as_one_padded_batch_does(minilm, learner, inputs, labels, architecture):
+    learner = replace(learner, folder=minilm.folder if architecture == "bert" else learner.folder, epochs=1)
+    weights = learner.train(inputs, labels.take(np.arange(8)), NONE, 0, 0)
+    plain = load_model(learner.folder, "AutoModelForSequenceClassification", num_labels=4).eval()
+    plain.load_state_dict({name: torch.from_numpy(weights[name]) for name in plain.state_dict()})
+    ids = torch.from_numpy(inputs["test"]).long()
+    expected = plain(input_ids=ids, attention_mask=ids != 0).logits.softmax(1).detach()
+    np.testing.assert_allclose(learner.score(weights, inputs, "test", 0, 0)["probs"], expected, atol=1e-5)
+
+
+def test_pieces_add_up_to_the_gradient_of_the_whole_batch(learner, inputs, labels, monkeypatch):
+    monkeypatch.setitem(finetune._TRAIN_TOKENS, "cpu", 48)
+    batch, network = labels.take(np.arange(16)), learner._network(4).eval()
+    plain = load_model(learner.folder, "AutoModelForSequenceClassification", num_labels=4).eval()
+    plain.load_state_dict(network.state_dict())
+    ids = torch.from_numpy(inputs["pool"][:16]).long()
+    plain(input_ids=ids, attention_mask=ids != 0, labels=torch.from_numpy(batch.targets)).loss.backward()
+
+    finetune._accumulate_embeddings_in_place(network)
+    learner._accumulate_gradient(network, Tokens.of(inputs, "pool"), batch, torch.amp.GradScaler(enabled=False))
+
+    for ours, theirs in zip(network.parameters(), plain.parameters(), strict=True):
+        torch.testing.assert_close(ours.grad, theirs.grad)
+
+
+@pytest.mark.parametrize(("patience_steps", "epochs_run"), [(0, 4), (8, 6)])
+def test_training_stops_early_and_keeps_the_best_epoch(
+    learner, inputs, labels, monkeypatch, patience_steps, epochs_run
+):
+    heads = []
+
+    def scripted(self, network, tokens, rows):
+        heads.append(network.classifier.weight.detach().clone())
+        sureness = [1, 3, 2, 2, 1, 1, 1, 1, 1][len(heads) - 1]
+        return sureness * torch.eye(4)[labels.targets[rows]], None
+
+    monkeypatch.setattr(Finetune, "_forward", scripted)
+    learner = replace(learner, epochs=9, patience=2, patience_steps=patience_steps)
+    weights = learner.train(inputs, labels.take(np.arange(26)), NONE, 0, 0)
+    assert len(heads) == epochs_run
+    assert np.array_equal(weights["classifier.weight"], heads[1])
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16", "float16"])
+def test_a_seed_fixes_a_member_in_any_precision(learner, inputs, labels, precision):
+    learner, few = replace(learner, device=Device("cpu", precision), epochs=1), labels.take(np.arange(20))
+    first, again, second = (
+        learner.score(learner.train(inputs, few, NONE, 0, member), inputs, "test", 0, member)["probs"]
+        for member in (0, 0, 1)
+    )
+    assert first.dtype == np.float32
+    assert np.array_equal(first, again)
+    assert not np.allclose(first, second)
+
+
+def test_a_dropout_member_is_one_function_of_the_row(learner, inputs, labels):
+    learner = replace(learner, ensemble="dropout")
+    assert {learner.trained_as(member) for member in learner.member_models} == {0}
+    weights = learner.train(inputs, labels.take(np.arange(20)), NONE, 0, 0)
+    twice = {name: np.concatenate([rows, rows[::-1]]) for name, rows in inputs.items()}
+    plain, first, second = (learner.score(weights, twice, "test", 0, model)["probs"] for model in range(3))
+    np.testing.assert_allclose(first, first[::-1], atol=1e-6)
+    assert not np.allclose(first, second)
+    assert not np.allclose(first, plain)

@@ -1,0 +1,45 @@
+from itertools import islice
+
+import pytest
+
+from bemps_core.rounds import steps
+from bemps_core.rounds.corpus import encode
+from bemps_core.settings import Settings
+from bemps_core.simulation.case import Case, Origin
+from bemps_core.simulation.folder import Folder
+from bemps_core.simulation.ingest import ingest
+from bemps_core.simulation.simulation import Simulation
+
+
+@pytest.fixture
+def trained():
+    """Each (labels, model) that `simulate` has trained."""
+    return []
+
+
+@pytest.fixture
+def simulate(tmp_path, trained):
+    """A simulation's steps in a bare loop, which is quick enough to run many times."""
+
+    def run(data, out="out", test=None, cache=None, stop_after=None, **values):
+        settings = Settings.parse({"seeds": 1, "rounds": 2, "initial": 10, "batch_size": 5} | values)
+        origin = Origin(cache=cache and tmp_path / cache)
+        case = Case(data=str(data), out=tmp_path / out, settings=settings, test=test and str(test), origin=origin)
+        ingested = ingest(case)
+        with Folder.locked(case.out) as folder:
+            simulation = Simulation(ingested, folder, origin)
+            for view in simulation.recipe.views:
+                encode(ingested.cache, ingested.corpus, view)
+            states = (state for run in simulation.runs for state in simulation.rounds(*run))
+            for state in islice(states, stop_after):
+                for model in state.models_to_train():
+                    trained.append((state.n_labels, model))
+                    steps.train_member(state, model)
+                for output in state.outputs:
+                    steps.cache_probabilities(state, output)
+                gains = steps.compute_delta_q(state) if state.has_gains else None
+                batch = steps.choose_batch(state, gains) if state.batch_size else None
+                simulation.record(state, steps.evaluate(state) | steps.stage_seconds(state), batch)
+        return Folder(case.out)
+
+    return run

@@ -1,0 +1,178 @@
+import json
+import shutil
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+from bemps_core.acquisition.strategies import STRATEGIES
+from bemps_core.errors import UserError
+from bemps_core.simulation.folder import Folder
+
+SOME = ["core-mse", "core-mse-joint", "random"]
+
+
+def scores(folder):
+    return folder.curves.loc[:, ~folder.curves.columns.str.startswith("seconds")]
+
+
+@pytest.mark.parametrize(("preset", "kind"), [("fast", "text"), ("paper", "text"), ("forest", "table")])
+def test_every_strategy_runs_with_every_learner(simulate, texts_file, table_file, tiny_model, preset, kind):
+    names = [name for name in STRATEGIES if kind == "text" or name != "alps"]
+    own = {"fast": {}, "paper": {"epochs": 1, "members": 2}, "forest": {"trees": 10}}[preset]
+    if kind == "text":
+        own |= {"model": tiny_model, "language_model": tiny_model}
+    folder = simulate(texts_file if kind == "text" else table_file, preset=preset, strategies=names, rounds=1, **own)
+
+    assert folder.picks.groupby("strategy")["id"].nunique().to_dict() == dict.fromkeys(names, 15)
+    assert folder.curves.notna().all().all()
+    # The evaluated model depends on the labels alone, and all start from the same ones.
+    assert folder.curves.query("round == 0")["log_loss"].nunique() == 1
+
+
+@pytest.mark.parametrize(
+    "ablation",
+    [
+        {"validation": "constant"},
+        {"validation": "none"},
+        {"validation": "fixed", "validation_size": 140},
+        {"ensemble": "dropout"},
+        {"top_fraction": 0.1, "estimation_size": 7},
+    ],
+)
+def test_each_ablation_changes_the_picks(simulate, texts_file, tiny_model, ablation):
+    common = {"preset": "paper", "model": tiny_model, "strategies": ["core-mse"], "epochs": 1, "members": 3}
+    usual = simulate(texts_file, "usual", cache="shared", rounds=1, learning_rate=0.01, **common)
+    changed = simulate(texts_file, "changed", cache="shared", rounds=1, learning_rate=0.01, **common, **ablation)
+    assert changed.curves["n_labels"].tolist() == [10, 15]
+    assert set(changed.picks["id"]) != set(usual.picks["id"])
+
+
+def test_a_fixed_validation_set_is_never_picked(simulate, texts_file, tiny_model):
+    own = {"validation": "fixed", "validation_size": 140, "epochs": 1, "members": 2}
+    folder = simulate(
+        texts_file, preset="paper", model=tiny_model, strategies=["random"], seeds=2, batch_size=99, **own
+    )
+    assert folder.curves["n_labels"].tolist() == [10, 20, 10, 20]
+    assert folder.picks["id"].nunique() == 20
+
+
+def test_hidden_labels_and_the_test_set_decide_nothing(simulate, table_file, tmp_path):
+    rows = pd.read_csv(table_file)
+    pool, test = rows[:200].copy(), rows[200:].copy()
+
+    def run(name):
+        pool.to_csv(tmp_path / "pool.csv", index=False)
+        test.to_csv(tmp_path / "test.csv", index=False)
+        return simulate(tmp_path / "pool.csv", name, tmp_path / "test.csv", preset="fast", strategies=SOME)
+
+    first = run("first")
+    hidden = ~np.isin([f"row-{n + 1}" for n in range(200)], first.picks["id"])
+    pool.loc[hidden, "label"] = "big"
+    test = test[:30].assign(size=test["size"] * 50, label=["hot", "new"] * 15)
+    second = run("second")
+
+    assert_frame_equal(first.picks, second.picks)
+    assert not first.curves["accuracy"].equals(second.curves["accuracy"])
+
+
+def test_an_interrupted_and_extended_run_equals_an_unbroken_one(simulate, table_file):
+    unbroken = simulate(table_file, "unbroken", preset="fast", strategies=SOME, seeds=2, rounds=3)
+    simulate(table_file, preset="fast", strategies=SOME[:2], rounds=2, stop_after=4)
+    shutil.rmtree(simulate(table_file, preset="fast", strategies=SOME[1:], rounds=1).path / "cache")
+    resumed = simulate(table_file, preset="fast", strategies=SOME, seeds=2, rounds=3)
+    assert_frame_equal(resumed.picks, unbroken.picks)
+    assert_frame_equal(scores(resumed), scores(unbroken))
+
+
+def test_a_truncated_cache_file_is_computed_again(simulate, table_file):
+    whole = simulate(table_file, "whole", preset="fast")
+    for file in simulate(table_file, preset="fast", rounds=1).path.glob("cache/*/*.*"):
+        file.write_bytes(file.read_bytes()[:-3])
+    assert_frame_equal(simulate(table_file, preset="fast").picks, whole.picks)
+
+
+def test_equal_labels_are_trained_on_once(simulate, table_file, trained):
+    simulate(
+        table_file,
+        "fives",
+        cache="shared",
+        preset="fast",
+        strategies=["random", "margin", "core-mse", "bald"],
+    )
+    assert sorted(model for count, model in trained if count == 10) == [0, 1, 2, 3, 4, 5]
+    trained.clear()
+    simulate(table_file, "tens", cache="shared", preset="fast", strategies=["random"], batch_size=10, rounds=1)
+    assert trained == []
+
+
+def test_only_the_latest_rounds_weights_are_kept(simulate, texts_file, tiny_model):
+    folder = simulate(texts_file, preset="paper", model=tiny_model, epochs=1, members=2)
+    assert len(list(folder.path.glob("cache/weights/*"))) == 2
+
+
+@pytest.mark.parametrize(
+    ("values", "counts"),
+    [
+        ({"rounds": 0}, [10]),
+        ({"rounds": None, "budget": 23}, [10, 15, 20, 23]),
+        ({"pool_size": 17, "rounds": 9}, [10, 15, 17]),
+        ({"batch_size": 1}, [10, 11, 12]),
+        ({"initial": 1, "batch_size": 1}, [1, 2, 3]),
+    ],
+)
+def test_label_counts_follow_the_budget_and_the_pool(simulate, table_file, values, counts):
+    folder = simulate(table_file, strategies=["core-mse"], trees=5, **values)
+    assert folder.curves["n_labels"].tolist() == counts
+    assert folder.picks["id"].nunique() == counts[-1]
+
+
+def test_two_classes_add_ranking_metrics_for_the_rarer(simulate, tmp_path):
+    generator = np.random.default_rng(0)
+    rare = np.arange(300) % 10 == 0
+    embeddings = list((generator.normal(size=(300, 8)) + 3 * rare[:, None]).astype(np.float32))
+    pd.DataFrame({"vector": embeddings, "label": np.where(rare, "a", "b")}).to_parquet(tmp_path / "rare.parquet")
+    final = simulate(tmp_path / "rare.parquet", preset="fast", initial=40).curves.iloc[-1]
+    assert final["auprc"] > 0.95
+    assert final["auroc"] > 0.95
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"batch_size": 6}, "batch_size = 5, not 6"),
+        ({"trees": 6}, "trees = 5, not 6"),
+        ({"pool_size": 100}, "other rows"),
+        ({"budget": 18}, "round 2 has 20 labels"),
+    ],
+)
+def test_a_folder_never_mixes_what_cannot_be_compared(simulate, table_file, change, message):
+    before = simulate(table_file, trees=5)
+    with pytest.raises(UserError, match=message):
+        simulate(table_file, **{"trees": 5, **change})
+    after = Folder(before.path)
+    assert after.manifest == before.manifest
+    assert_frame_equal(after.curves, before.curves)
+
+
+def test_a_changed_plugin_is_not_mixed_with_its_old_results(simulate, table_file, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "ours", raising=False)
+    (tmp_path / "ours.py").write_text("def first(pool, n):\n    return pool.candidates[:n]\n")
+    assert len(simulate(table_file, strategies=["ours:first"], trees=5).picks) == 20
+    (tmp_path / "ours.py").write_text("def first(pool, n):\n    return pool.candidates[-n:]\n")
+    with pytest.raises(UserError, match="code has changed"):
+        simulate(table_file, strategies=["ours:first"], trees=5)
+
+
+def test_two_runs_cannot_share_a_folder(simulate, table_file, tmp_path):
+    with Folder.locked(tmp_path / "out"), pytest.raises(UserError, match="Another simulation"):
+        simulate(table_file)
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    (tmp_path / "simulation.json").write_text(json.dumps({"format": 2, "version": "9.0"}))
+    with pytest.raises(UserError, match="newer bemps"):
+        Folder(tmp_path)
