@@ -57,7 +57,7 @@ OWN_SETTINGS = {
 
 
 def _count(default: int | None, description: str, least: int = 1) -> Any:
-    return Field(default, ge=least, description=description)
+    return Field(default=default, ge=least, description=description)
 
 
 class Settings(BaseModel):
@@ -65,55 +65,55 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    preset: Preset | None = Field(None, description="fast for text and forest for tables, unless given")
-    strategies: list[str] | None = Field(None, min_length=1, description="Names, or package.module:name")
+    preset: Preset | None = Field(default=None, description="fast for text and forest for tables, unless given")
+    strategies: list[str] | None = Field(default=None, min_length=1, description="Names, or package.module:name")
     seeds: int = _count(5, "Run seeds 0 to this, less one")
     seed: int | None = _count(None, "Run this seed alone", least=0)
     initial: int = _count(26, "Random labels to start from")
     batch_size: int = _count(50, "Labels a round")
     rounds: int | None = _count(None, "Batches to label: 10, or enough to reach the budget", least=0)
     budget: int | None = _count(None, "Stop at this many labels")
-    all_labels: bool | None = Field(None, description="Also train on the whole pool, for the dashed line")
+    all_labels: bool | None = Field(default=None, description="Also train on the whole pool, for the dashed line")
     metric: Literal["f1_weighted", "f1_macro", "accuracy", "auroc", "auprc"] = Field(
-        "f1_weighted", description="The metric that leads the report"
+        default="f1_weighted", description="The metric that leads the report"
     )
 
-    text_column: str | None = Field(None, description="The column of texts")
-    label_column: str | None = Field(None, description="The column of classes")
-    id_column: str | None = Field(None, description="The column of row ids")
-    feature_columns: list[str] | None = Field(None, min_length=1, description="Read these columns as a table")
+    text_column: str | None = Field(default=None, description="The column of texts")
+    label_column: str | None = Field(default=None, description="The column of classes")
+    id_column: str | None = Field(default=None, description="The column of row ids")
+    feature_columns: list[str] | None = Field(default=None, min_length=1, description="Read these columns as a table")
     pool_size: int | None = _count(None, "Use a random part of the pool", least=2)
     test_size: int | None = _count(None, "Use a random part of the test set")
-    test_share: float = Field(0.2, gt=0, lt=1, description="The share held out when there is no test set")
+    test_share: float = Field(default=0.2, gt=0, lt=1, description="The share held out when there is no test set")
 
-    model: str | None = Field(None, min_length=1, description="A Hugging Face Hub name or a folder")
+    model: str | None = Field(default=None, min_length=1, description="A Hugging Face Hub name or a folder")
     max_length: int | None = _count(None, "Tokens read from each text", least=8)
-    language_model: str = Field(PRESETS["paper"]["model"], description="The masked language model of alps")
+    language_model: str = Field(default=PRESETS["paper"]["model"], description="The masked language model of alps")
     members: int = _count(5, "Members of the ensemble", least=2)
-    prior_variance: float = Field(Options.prior_variance, gt=0, description="The linear head's C")
+    prior_variance: float = Field(default=Options.prior_variance, gt=0, description="The linear head's C")
 
-    ensemble: Literal["models", "dropout"] = Field("models", description="Separate models, or MC dropout")
+    ensemble: Literal["models", "dropout"] = Field(default="models", description="Separate models, or MC dropout")
     validation: Literal["dynamic", "constant", "fixed", "none"] = Field(
-        "dynamic", description="A split for each member, one for all, a fixed extra set, or none"
+        default="dynamic", description="A split for each member, one for all, a fixed extra set, or none"
     )
     validation_size: int = _count(1000, "Rows in the fixed validation set")
     epochs: int = _count(30, "The most epochs; without validation, exactly this many")
     patience: int = _count(3, "Epochs without a better validation loss before stopping")
     patience_steps: int = _count(24, "And at least this many steps", least=0)
-    learning_rate: float = Field(2e-5, gt=0, description="AdamW's learning rate")
+    learning_rate: float = Field(default=2e-5, gt=0, description="AdamW's learning rate")
     train_batch_size: int = _count(16, "Rows in a training step")
 
     trees: int = _count(100, "Trees in the forest")
-    classifier: str | None = Field(None, description="A scikit-learn classifier, as package.module:name")
-    classifier_options: dict[str, Any] = Field({}, description="Its keyword arguments, or the forest's")
+    classifier: str | None = Field(default=None, description="A scikit-learn classifier, as package.module:name")
+    classifier_options: dict[str, Any] = Field(default={}, description="Its keyword arguments, or the forest's")
 
-    top_fraction: float = Field(Options.top_fraction, gt=0, le=1, description="The share that BEMPS clusters")
+    top_fraction: float = Field(default=Options.top_fraction, gt=0, le=1, description="The share that BEMPS clusters")
     estimation_size: int = _count(Options.estimation_size, "Rows in the estimation pool")
-    score_alpha: float = Field(Options.score_alpha, gt=0, description="α of core-beta")
-    score_beta: float = Field(Options.score_beta, gt=0, description="β of core-beta")
-    dmbal_factor: float = Field(Options.dmbal_factor, ge=1, description="dmbal clusters this many batches")
+    score_alpha: float = Field(default=Options.score_alpha, gt=0, description="α of core-beta")
+    score_beta: float = Field(default=Options.score_beta, gt=0, description="β of core-beta")
+    dmbal_factor: float = Field(default=Options.dmbal_factor, ge=1, description="dmbal clusters this many batches")
 
-    device: Literal["auto", "cpu", "cuda"] = Field("auto", description="Where torch runs")
+    device: Literal["auto", "cpu", "cuda"] = Field(default="auto", description="Where torch runs")
     workers: int | None = _count(None, "Members trained at once: one a core, or one a GPU")
 
     @classmethod

@@ -46,7 +46,7 @@ _own_server: ContextVar[bool | None] = ContextVar("own_server", default=None)
 class EmbeddedFlow(Flow[P, R]):
     """A flow that brings its own API when it is called without one."""
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
         with prefect_api():
             _wait_for_api()
             return super().__call__(*args, **kwargs)
@@ -94,7 +94,7 @@ def _start_server() -> Iterator[None]:
         assert server.stdout
         if not (port := server.stdout.readline().strip().decode()):
             raise _failed_to_start()
-        settings = {
+        settings: dict[Any, Any] = {
             PREFECT_API_URL: f"http://127.0.0.1:{port}/api",
             PREFECT_API_AUTH_STRING: password,
             PREFECT_LOGGING_TO_API_ENABLED: False,

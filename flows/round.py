@@ -22,10 +22,10 @@ from bemps_core.rounds.state import RoundState
 def run_round(state: RoundState, manifest: dict[str, Any] | None) -> tuple[dict[str, float], Path | None]:
     """The round's figures, and the file of the batch that it chose. `manifest` says where MLflow files them."""
     members = {model: train_member.submit(state, model) for model in state.models_to_train()}
-    probs = [
-        cache_probabilities.submit(state, output, wait_for=[members.get(state.learner.trained_as(output.model))])
-        for output in state.outputs
-    ]
+    probs = []
+    for output in state.outputs:
+        trained = members.get(state.learner.trained_as(output.model))
+        probs.append(cache_probabilities.submit(state, output, wait_for=[trained], return_state=False))
     with progress.bar("Training and scoring members", len(members) + len(probs)) as advance:
         for future in [*members.values(), *probs]:
             future.result()

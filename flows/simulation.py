@@ -23,7 +23,9 @@ def simulate(
 ) -> Path:
     """Hide the labels of `data`, run active learning on it into the folder `out`, and return the report."""
     origin = origin or Origin()
-    case = Case(data=str(data), out=Path(out), settings=settings or Settings(), test=test and str(test), origin=origin)
+    case = Case(
+        data=str(data), out=Path(out), settings=settings or Settings(), test=str(test) if test else None, origin=origin
+    )
     ingested = ingest(case)
     with Folder.locked(case.out) as folder:
         simulation = Simulation(ingested, folder, origin)

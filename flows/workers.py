@@ -28,7 +28,7 @@ def member_runner(learner: Learner, device: str, workers: int | None) -> Iterato
 
     # torch's random stream and its thread count belong to a process, so each network gets one.
     from distributed import Nanny, Scheduler, SpecCluster
-    from prefect_dask import DaskTaskRunner
+    from prefect_dask.task_runners import DaskTaskRunner
 
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "dashboard": False}
     options = {**loopback, "nthreads": 1, "memory_limit": 0, "silence_logs": logging.ERROR}

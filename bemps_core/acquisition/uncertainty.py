@@ -26,8 +26,8 @@ def margin(pool: Pool, n: int) -> Picks:
 def closeness(probs: Tensor) -> Tensor:
     """One less the gap between the two likeliest classes: [rows, classes] -> [rows]."""
     # The zero stands in for the second class when there is only one.
-    first, second = torch.nn.functional.pad(probs, (0, 1)).topk(2).values.double().T
-    return 1 - (first - second)
+    top: Tensor = torch.nn.functional.pad(probs, (0, 1)).topk(2).values.double()
+    return 1 - (top[:, 0] - top[:, 1])
 
 
 def bald(pool: Pool, n: int) -> Picks:

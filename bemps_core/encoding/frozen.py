@@ -71,7 +71,7 @@ class Encoder:
             ):
                 logits = network(input_ids=ids, attention_mask=mask).logits.float()
             losses = -logits.log_softmax(-1).gather(-1, ids.gather(1, positions)[..., None])[..., 0]
-            vectors = losses.new_zeros(len(ids), self.max_length)
+            vectors: Tensor = losses.new_zeros(len(ids), self.max_length)
             return vectors.scatter(1, positions, losses * chosen.gather(1, positions))
 
         return self._encode(texts, "surprisal", "AutoModelForMaskedLM", readout)

@@ -15,11 +15,11 @@ METRIC_NAMES = {
     "f1_weighted": "weighted F1",
     "f1_macro": "macro F1",
     "accuracy": "accuracy",
-    "auroc": "AUROC",
-    "auprc": "AUPRC",
-    "ece": "ECE",
     "brier": "Brier score",
     "log_loss": "log loss",
+    "ece": "ECE",
+    "auroc": "AUROC",
+    "auprc": "AUPRC",
 }
 LOSSES = ("ece", "brier", "log_loss")
 ROUNDING = 1e-12

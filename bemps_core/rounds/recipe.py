@@ -45,7 +45,7 @@ def make_recipe(settings: Settings, kind: str) -> Recipe:
     name, device = PRESETS[settings.preset]["learner"], find_device(settings.device)
     encoder = Encoder(find_model(settings.model), settings.max_length, device) if kind == "text" else None
 
-    values = settings.model_dump() | {"device": device}
+    values: dict[str, Any] = settings.model_dump() | {"device": device}
     values["classifier_source"] = plugin_source(settings.classifier or "")
     if encoder:
         values |= asdict(encoder.model)

@@ -10,6 +10,7 @@ from bemps_core.acquisition.bemps import Gains
 from bemps_core.acquisition.pool import Pool, make_pool
 from bemps_core.acquisition.selection import choose
 from bemps_core.acquisition.strategies import find_strategy
+from bemps_core.evaluation.curves import METRIC_NAMES
 from bemps_core.evaluation.metrics import measure
 from bemps_core.learners.base import Arrays, Labels
 from bemps_core.rounds.cache import Cache, load
@@ -78,7 +79,8 @@ def evaluate(state: RoundState) -> dict[str, float]:
         positive = int(answers["positive"][0]) if "positive" in answers else None
         return {name: np.array([value]) for name, value in measure(probs, answers["targets"], positive).items()}
 
-    return {name: float(value[0]) for name, value in load(state.cache.fill(state.metrics_path, compute)).items()}
+    metrics = load(state.cache.fill(state.metrics_path, compute))
+    return {name: float(metrics[name][0]) for name in METRIC_NAMES if name in metrics}
 
 
 def stage_seconds(state: RoundState) -> dict[str, float]:

@@ -44,7 +44,7 @@ def bemps(monkeypatch, capsys, tmp_path, texts_file, table_file):
         ("{texts} --config bemps-figure2", 'Did you mean "bemps-figure-2"'),
         ("{table} --strategy alps", "alps needs text"),
         ("{table} --preset paper", "needs text"),
-        ("{table} --set classifier=sklearn.svm:SVM", 'Did you mean "SVC"'),
+        ("{table} --set classifier=sklearn.svm:LinearSvc", 'Did you mean "LinearSV'),
         ("", "Name the data"),
     ],
 )
