@@ -6,14 +6,10 @@ import torch
 from torch import Tensor
 
 from bemps_core.acquisition import rules
-from bemps_core.acquisition.gain import gain_chunks, has_few_members, mse_factors
+from bemps_core.acquisition.gain import has_few_members, mse_factors
 from bemps_core.acquisition.kmeans import representatives
 from bemps_core.acquisition.pool import Picks, Pool, largest
-
-_WIDTH = 32
-"""ΔQ vectors without a closed form are clustered on this many leading directions."""
-_SAMPLE = 512
-"""The rows from which those directions are found."""
+from bemps_core.acquisition.sketch import sketch
 
 
 class Gains(NamedTuple):
@@ -26,7 +22,7 @@ class Gains(NamedTuple):
 def mse_gains(pool: Pool) -> Gains:
     points = pool.probs[:, pool.estimation]
     if not has_few_members(pool.probs, points):
-        return _projected(pool, points, "mse")
+        return _sketched(pool, points, "mse")
     weights, spreads = mse_factors(pool.probs, points)
     # With V = QR, the rows of A Rᵀ are exactly as far apart as the rows of A Vᵀ.
     root = torch.linalg.qr(spreads, mode="r").R
@@ -46,29 +42,16 @@ def mocu_gains(pool: Pool) -> Gains:
 
 
 def wmocu_gains(pool: Pool) -> Gains:
-    return _projected(pool, rules.with_confidence(pool.probs[:, pool.estimation]), rules.weighted_regret)
+    return _sketched(pool, rules.with_confidence(pool.probs[:, pool.estimation]), rules.weighted_regret)
 
 
 def rule_gains(rule: str | rules.Rule, pool: Pool) -> Gains:
-    return _projected(pool, pool.probs[:, pool.estimation], rule)
+    return _sketched(pool, pool.probs[:, pool.estimation], rule)
 
 
-def _projected(pool: Pool, points: Tensor, rule: str | rules.Rule) -> Gains:
-    probs, points = pool.probs.float(), points.float()
-    basis = torch.eye(points.shape[1], device=probs.device)
-    if len(basis) > _WIDTH:
-        generator = pool.generator()
-        rows = generator.choice(probs.shape[1], min(_SAMPLE, probs.shape[1]), replace=False)
-        sample = torch.cat(list(gain_chunks(probs[:, torch.from_numpy(rows)], points, rule)))
-        sample /= sample.amax().clamp_min(1e-30)
-        # A randomised range finder (Halko, Martinsson and Tropp 2011).
-        basis = torch.from_numpy(generator.standard_normal((len(basis), _WIDTH))).to(sample)
-        for _ in range(2):
-            basis = torch.linalg.qr(sample.T @ (sample @ basis)).Q
-    # A column of ones gives the exact totals from the same product.
-    readout = torch.cat([torch.ones_like(basis[:, :1]), basis], 1)
-    projected = torch.cat([chunk @ readout for chunk in gain_chunks(probs, points, rule)])
-    return Gains(projected[:, 0], projected[:, 1:])
+def _sketched(pool: Pool, points: Tensor, rule: str | rules.Rule) -> Gains:
+    sketched = sketch(pool, points, rule)
+    return Gains(sketched[:, 0], sketched[:, 1:])
 
 
 def pick_top(pool: Pool, n: int, gains: Gains) -> Picks:

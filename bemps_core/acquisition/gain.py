@@ -14,7 +14,7 @@ from bemps_core.acquisition.rules import Rule
 from bemps_core.errors import UserError
 
 # Elements in one intermediate: a CPU's should stay in its cache, and a GPU needs enough to keep it busy.
-_CHUNK = {"cpu": 2**18, "cuda": 2**27}
+_CHUNK = {"cpu": 2**20, "cuda": 2**27}
 
 
 def delta_q(probs: Any, estimation_probs: Any, rule: str | Rule = "mse") -> Any:
@@ -88,13 +88,15 @@ def _mutual_information(probs: Tensor, points: Tensor) -> Iterator[Tensor]:
     right = ((points - point_mean) / _nonzero(point_mean) / members).mT.flatten(1)
     right = torch.cat([right, torch.ones_like(right[:1])])
     point_weights = point_mean.T.contiguous()
-    for block in probs.split(4096, 1):
+    step = _chunk_rows(probs, classes * classes * size)
+    # Fresh memory for each chunk would cost as much in page faults as the logarithms do.
+    ratios, logs = probs.new_empty(2, step, classes, classes * size)
+    for block in probs.split(64 * step, 1):
         mean = block.mean(0)
         left = torch.cat([(block - mean) / _nonzero(mean), torch.ones_like(block[:1])]).permute(1, 2, 0)
-        step = _chunk_rows(probs, classes * classes * size)
         for rows, weights in zip(left.contiguous().split(step), mean[:, None].split(step), strict=True):
-            ratio = (rows @ right).clamp_min_(1e-30)
-            terms = ratio.log().mul_(ratio)
+            ratio = torch.matmul(rows, right, out=ratios[: len(rows)]).clamp_min_(1e-30)
+            terms = torch.log(ratio, out=logs[: len(rows)]).mul_(ratio)
             yield torch.bmm(weights, terms).view(len(rows), classes, size).mul_(point_weights).sum(1)
 
 
@@ -119,7 +121,8 @@ def _convex(probs: Tensor, points: Tensor, rule: Rule) -> Iterator[Tensor]:
 
 
 def _chunk_rows(probs: Tensor, elements_per_row: int) -> int:
-    return max(1, _CHUNK.get(probs.device.type, _CHUNK["cpu"]) // max(1, elements_per_row))
+    budget = _CHUNK.get(probs.device.type, _CHUNK["cpu"])
+    return max(1, min(probs.shape[1], budget // max(1, elements_per_row)))
 
 
 def _nonzero(mean: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 _MAX_ITERATIONS = 100
-_TOLERANCE = 1e-3
+_TOLERANCE = 3e-3
 """Stop once an iteration lowers the inertia by less than this share."""
 
 
@@ -56,7 +56,7 @@ def _as_centres(points: Tensor) -> Tensor:
 def _seeds(rows: Tensor, columns: Tensor, k: int, generator: np.random.Generator) -> list[int]:
     """Each step draws a few points by squared distance, and keeps the one that lowers the inertia most."""
     size = len(rows)
-    draws = torch.from_numpy(generator.random((k - 1, 2 * (2 + int(math.log(k)))))).to(rows)
+    draws = torch.from_numpy(generator.random((k - 1, 2 + int(math.log(k))))).to(rows)
     chosen = [int(generator.integers(size))]
     nearest = rows[chosen[0]] @ columns
     for draw in draws:

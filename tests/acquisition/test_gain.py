@@ -10,7 +10,7 @@ from scipy.spatial.distance import pdist
 from sklearn.cluster import KMeans
 
 from bemps_core import delta_q, select
-from bemps_core.acquisition import rules
+from bemps_core.acquisition import gain, rules, sketch
 from bemps_core.acquisition.kmeans import kmeans, representatives
 from bemps_core.acquisition.options import Options
 from bemps_core.acquisition.pool import make_pool
@@ -69,9 +69,10 @@ def test_fast_forms_equal_algorithm_1(ensemble, name, members, classes, zeros):
 
 
 @pytest.mark.parametrize("name", RULES)
-def test_a_row_gains_the_same_in_any_chunk(ensemble, name):
-    probs, points = ensemble(3, 4200, 4), ensemble(3, 50, 4, 1)
-    rows = [0, 326, 327, 4095, 4096, 4199]
+def test_a_row_gains_the_same_in_any_chunk(ensemble, name, monkeypatch):
+    monkeypatch.setitem(gain._CHUNK, "cpu", 3 * 16 * 50)
+    probs, points = ensemble(3, 200, 4), ensemble(3, 50, 4, 1)
+    rows = [0, 2, 3, 191, 192, 199]
     rule, G = RULES[name]
     np.testing.assert_allclose(delta_q(probs, points, rule)[rows], algorithm_1(probs[:, rows], points, G), atol=1e-12)
 
@@ -203,3 +204,21 @@ def test_tensors_give_tensors_and_arrays_give_arrays(ensemble):
 def test_bad_arguments_are_named(ensemble, change, message):
     with pytest.raises(UserError, match=message):
         delta_q(*change(ensemble(3, 30, 4, zeros=0.9)))
+
+
+@pytest.mark.parametrize("name", ["core-log", "core-beta", "mocu", "wmocu"])
+@pytest.mark.parametrize("sharpness", [0.5, 10])
+def test_a_large_pool_is_ranked_as_algorithm_1_ranks_it(name, sharpness, monkeypatch):
+    logits = np.random.default_rng(0).normal(size=(6, 3000, 3))
+    pool = make_pool(torch.tensor(logits[0] + sharpness * logits[1:]).softmax(-1), labelled=range(100))
+    totals = STRATEGIES[name].gains(pool).totals
+    monkeypatch.setattr(sketch, "_TOLERANCE", -1)
+    exact = STRATEGIES[name].gains(pool).totals
+
+    if (name, sharpness) == ("core-log", 0.5):
+        assert not torch.equal(totals, exact), "the landmarks were not used"
+        probs = pool.probs.numpy()
+        expected = algorithm_1(probs[:, :9], probs[:, pool.estimation], log_score).sum(1)
+        np.testing.assert_allclose(totals[:9], expected, rtol=1e-3)
+    assert torch.isin(pool.top(totals, 1450).rows, pool.top(exact, 1450).rows).float().mean() > 0.99
+    assert torch.equal(pool.top(totals, 100).rows, pool.top(exact, 100).rows)
