@@ -26,7 +26,7 @@ RUNS = {
     # Only the pools are read, with a part of each held out, so that no test set chooses the default.
     "forest-default": {
         name: f"{{data}}/{name}/train.parquet --seeds 3 --pool-size 6000 --test-size 4000 --set all_labels=false "
-        f"--set metric={'auprc' if name == 'webpage' else 'f1_weighted'} "
+        f"--batch-size 100 --rounds 5 --set metric={'auprc' if name == 'webpage' else 'f1_weighted'} "
         + strategies("margin", "dmbal", "badge", "core-mse", "random")
         for name in TABLES
     },
@@ -36,11 +36,12 @@ RUNS = {
     },
     "paper-minilm": {
         "": "{data}/pubmed_rct --config bemps-figure-2 --model sentence-transformers/all-MiniLM-L6-v2 "
-        "--set learning_rate=2e-4 --set members=3 --set all_labels=false --pool-size 3000 --test-size 500 "
-        "--seeds 3 --rounds 5 " + strategies("core-mse", "badge", "random")
+        "--set learning_rate=2e-4 --set patience=2 --set patience_steps=16 --set members=3 --set all_labels=false "
+        "--pool-size 2500 --test-size 500 --seeds 3 --rounds 5 " + strategies("core-mse", "badge", "random")
     },
     "paper-distilbert": {
-        "": "{data}/trec --preset paper --pool-size 500 --strategy core-mse --seeds 1 --rounds 2 --batch-size 25"
+        "": "{data}/trec --preset paper --pool-size 400 --test-size 200 --strategy core-mse "
+        "--seeds 1 --rounds 2 --batch-size 25"
     },
 }
 

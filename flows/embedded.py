@@ -9,8 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, ParamSpec, TypeVar
 
-import httpx
-from prefect import Flow
+from prefect import Flow, get_client
 from prefect.events.worker import EventsWorker
 from prefect.settings import (
     PREFECT_API_AUTH_STRING,
@@ -75,6 +74,9 @@ def prefect_api() -> Iterator[None]:
 def _start_server() -> Iterator[None]:
     # The API can register work for a worker to run, so other users of this machine must not reach it.
     password = f"bemps:{secrets.token_urlsafe()}"
+    bypassed = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
+    if "127.0.0.1" not in bypassed and bypassed != "*":
+        os.environ["no_proxy"] = f"{bypassed},127.0.0.1".lstrip(",")
     folder = home() / "prefect"
     folder.mkdir(exist_ok=True)
     own = {"PREFECT_HOME": str(folder), "PREFECT_SERVER_API_AUTH_STRING": password}
@@ -108,15 +110,15 @@ def _start_server() -> Iterator[None]:
 
 
 def _wait_for_api() -> None:
-    url, own = get_current_settings().api.url, _own_server.get()
-    try:
-        # Our server listens from its first moment, so this one request waits until it is ready.
-        httpx.get(f"{url}/health", timeout=600 if own else 30, trust_env=not own, verify=False)
-    except httpx.HTTPError as error:
-        if own:
-            raise _failed_to_start() from error
+    own = _own_server.get()
+    # Our server listens from its first moment, so this one request waits until it is ready.
+    with get_client(httpx_settings={"timeout": 600 if own else 30}, sync_client=True) as client:
+        error = client.api_healthcheck()
+    if error and own:
+        raise _failed_to_start() from error
+    if error:
         raise UserError(
-            f"Your Prefect server at {without_credentials(str(url))} does not answer. "
+            f"Your Prefect server at {without_credentials(str(client.api_url))} does not answer. "
             "Start it, or unset PREFECT_API_URL to run without it."
         ) from error
 

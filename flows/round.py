@@ -25,7 +25,7 @@ def run_round(state: RoundState, manifest: dict[str, Any] | None) -> tuple[dict[
     probs = []
     for output in state.outputs:
         trained = members.get(state.learner.trained_as(output.model))
-        probs.append(cache_probabilities.submit(state, output, wait_for=[trained], return_state=False))
+        probs.append(cache_probabilities.submit(state, output, wait_for=[trained]))  # type: ignore[call-overload]
     with progress.bar("Training and scoring members", len(members) + len(probs)) as advance:
         for future in [*members.values(), *probs]:
             future.result()

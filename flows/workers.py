@@ -27,18 +27,26 @@ def member_runner(learner: Learner, device: str, workers: int | None) -> Iterato
         return
 
     # torch's random stream and its thread count belong to a process, so each network gets one.
-    from distributed import Nanny, Scheduler, SpecCluster
+    from distributed import Nanny, Scheduler, Security, SpecCluster
     from prefect_dask.task_runners import DaskTaskRunner
 
-    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "dashboard": False}
+    # Whoever can reach a worker can run code on it, so this cluster has a certificate of its own.
+    security = Security.temporary()
+    loopback = {
+        "host": "127.0.0.1",
+        "protocol": "tls://",
+        "security": security,
+        "dashboard_address": "127.0.0.1:0",
+        "dashboard": False,
+    }
     options = {**loopback, "nthreads": 1, "memory_limit": 0, "silence_logs": logging.ERROR}
     nannies = {
         number: {"cls": Nanny, "options": {**options, "env": environment}}
         for number, environment in enumerate(share_out(workers, cores, gpus))
     }
     scheduler = {"cls": Scheduler, "options": {**loopback, "port": 0}}
-    with SpecCluster(nannies, scheduler, silence_logs=logging.ERROR) as cluster:
-        yield DaskTaskRunner(address=cluster.scheduler_address)
+    with SpecCluster(nannies, scheduler, security=security, silence_logs=logging.ERROR) as cluster:
+        yield DaskTaskRunner(address=cluster.scheduler_address, client_kwargs={"security": security})
 
 
 def share_out(workers: int, cores: int, gpus: int) -> list[dict[str, str]]:

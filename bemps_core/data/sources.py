@@ -41,7 +41,8 @@ def read_source(source: str) -> Source:
             ) from error
     path = Path(source).expanduser()
     if not path.is_dir():
-        return Source(path.stem, read_split(path))
+        name = path.resolve().parent.name if path.stem.lower() == "train" else path.stem
+        return Source(name or path.stem, read_split(path))
     train, test = _find(path, "train"), _find(path, "test")
     if train is None:
         raise UserError(f"{path} has no train file, such as train.csv. Add one, or give the path of a file.")

@@ -5,6 +5,7 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from bemps_core.errors import UserError
 from bemps_core.hashing import digest, digest_file
@@ -32,19 +33,29 @@ def find_model(name: str) -> Model:
         revision = folder.name
     if not _is_whole(folder):
         raise UserError(
-            f'The model "{name}" needs a config.json and safetensors weights. Write them with save_pretrained().'
+            f'The model "{name}" needs a config.json, safetensors weights and a tokenizer. '
+            "Write them with save_pretrained()."
         )
     is_e5 = "e5" in Path(name).name.lower().replace("_", "-").split("-")
-    return Model(str(folder.resolve()), revision, "query: " if is_e5 else "")
+    model = Model(str(folder.resolve()), revision, "query: " if is_e5 else "")
+    if _config(model).get("is_encoder_decoder"):
+        raise UserError(f'The model "{name}" generates text. Choose an encoder, such as one of the BERT family.')
+    return model
 
 
 def has_language_head(model: Model) -> bool:
-    config = json.loads(Path(model.folder, "config.json").read_text(encoding="utf-8"))
-    return any(name.endswith(("ForMaskedLM", "ForPreTraining")) for name in config.get("architectures") or [])
+    architectures = _config(model).get("architectures") or []
+    return any(name.endswith(("ForMaskedLM", "ForPreTraining")) for name in architectures)
+
+
+def _config(model: Model) -> Any:
+    return json.loads(Path(model.folder, "config.json").read_bytes())
 
 
 def _is_whole(folder: Path) -> bool:
-    return (folder / "config.json").exists() and any(folder.glob("model*.safetensors"))
+    # Without its vocabulary a tokenizer still loads, and reads every word as unknown.
+    has_vocabulary = any(any(folder.glob(pattern)) for pattern in ("tokenizer.json", "vocab.*", "*.model"))
+    return has_vocabulary and (folder / "config.json").exists() and any(folder.glob("model*.safetensors"))
 
 
 def _download(name: str) -> Path:

@@ -88,7 +88,8 @@ def plan(
             written = (config.model_extra or {}) | (entry.model_extra or {}) | varied
             # A copy need not name its columns as the public data set does.
             kept = {key: value for key, value in written.items() if used is entry or key not in _COLUMNS}
-            settings = Settings.parse(kept | dict(flags))
+            # A number of seeds on the command line also wins over a single seed in the file.
+            settings = Settings.parse(kept | ({"seed": None} if "seeds" in flags else {}) | dict(flags))
             departures = []
             if config.paper:
                 departures = [*config.departures, *changed_settings(written, config.grid, flags)]

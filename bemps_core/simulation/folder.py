@@ -105,7 +105,8 @@ def find_results(folders: Sequence[Path]) -> list[Results]:
     """The simulations in these folders, or in a grid below them."""
     found = []
     for folder in folders:
-        manifests = sorted(path for depth in range(4) for path in folder.glob("*/" * depth + MANIFEST))
+        below = (path for depth in (1, 2, 3) for path in folder.glob("*/" * depth + MANIFEST))
+        manifests = [folder / MANIFEST] if (folder / MANIFEST).exists() else sorted(below)
         if not manifests:
             raise UserError(f"{folder} holds no simulation. Give a folder that bemps simulate wrote.")
         found += [Folder(path.parent).results() for path in manifests]

@@ -15,7 +15,7 @@ SUMMARY = "comparison.json"
 
 
 def write_report(folder: Path) -> Comparison:
-    comparison = compare(find_results([folder])[:1])
+    comparison = compare(find_results([folder]))
     write_text(folder / REPORT, render(comparison))
     return comparison
 

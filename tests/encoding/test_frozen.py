@@ -96,3 +96,9 @@ def test_a_model_that_is_not_there_is_named(name, message, tmp_path, monkeypatch
     monkeypatch.chdir(tmp_path)
     with pytest.raises(UserError, match=message):
         find_model(name)
+
+
+def test_a_folder_without_its_vocabulary_is_refused(tiny_model, tmp_path):
+    copy = shutil.copytree(tiny_model, tmp_path / "copy", ignore=shutil.ignore_patterns("tokenizer.json", "vocab.*"))
+    with pytest.raises(UserError, match="a tokenizer"):
+        find_model(str(copy))

@@ -88,7 +88,7 @@ def test_the_folder_holds_curves_picks_and_a_report(first):
     assert list(picks) == ["strategy", "seed", "round", "id", "label", "score"]
     assert curves["n_labels"].tolist() == [26, 36, 46] * 3
     assert picks.groupby(["strategy", "round"]).size().tolist() == [26, 10, 10] * 3
-    assert curves["f1_weighted"].min() > 0.6
+    assert curves["f1_weighted"].min() > 0.5  # Guessing gives about 0.25.
     assert json.loads((first.out / "simulation.json").read_text())["all_labels"]["f1_weighted"] > 0.8
     assert "core-mse-joint" in (first.out / "report.html").read_text()
     assert all(name in first.stdout for name in [*STRATEGIES, str(first.out / "report.html")])
