@@ -1,5 +1,6 @@
 """Users' own code, named as `package.module:name`."""
 
+import ast
 import inspect
 import sys
 from collections.abc import Callable
@@ -34,15 +35,30 @@ def load_plugin(path: str) -> Callable[..., Any]:
 def plugin_source(path: str) -> str:
     """A hash that changes with a plug-in's code, or "" for a built-in name.
 
-    It covers the module that is named, the one that defines the plug-in, and the modules beside them that
-    they import names from.
+    Local code is followed through its imports. An installed library is known by its version and the one file.
     """
     if not is_plugin(path):
         return ""
-    defining = inspect.getmodule(load_plugin(path))
-    named = sys.modules[path.partition(":")[0]]
-    used = {named, defining, *(inspect.getmodule(value) for value in vars(named).values())}
-    files = {Path(file) for module in used if (file := getattr(module, "__file__", None))}
-    folder = Path(named.__file__ or "").parent
-    own = [file for file in files if file.parent == folder or str(file) == getattr(defining, "__file__", None)]
-    return digest(sorted(map(digest_file, own)))
+    plugin, module = load_plugin(path), sys.modules[path.partition(":")[0]]
+    top = sys.modules[module.__name__.partition(".")[0]]
+    files = {Path(file) for one in (module, inspect.getmodule(plugin)) if (file := getattr(one, "__file__", None))}
+    if (file := getattr(module, "__file__", None)) and "site-packages" not in Path(file).parts:
+        root = Path(file).parents[module.__name__.count(".") + (Path(file).stem == "__init__")]
+        _follow_imports(Path(file), root, files)
+    return digest(str(getattr(top, "__version__", "")), sorted(map(digest_file, files)))
+
+
+def _follow_imports(file: Path, root: Path, found: set[Path]) -> None:
+    """Add to `found` the modules below `root` that `file` imports, directly or not."""
+    for node in ast.walk(ast.parse(file.read_bytes() if file.suffix == ".py" else "")):
+        if isinstance(node, ast.Import):
+            targets = [root.joinpath(*alias.name.split(".")) for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            base = (file.parents[node.level - 1] if node.level else root).joinpath(*(node.module or "").split("."))
+            targets = [base, *(base / alias.name for alias in node.names)]
+        else:
+            continue
+        for source in (path for target in targets for path in (Path(f"{target}.py"), target / "__init__.py")):
+            if source not in found and source.is_file():
+                found.add(source)
+                _follow_imports(source, root, found)

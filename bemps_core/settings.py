@@ -35,16 +35,8 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
 }
 
-READING = (
-    "text_column",
-    "label_column",
-    "id_column",
-    "feature_columns",
-    "pool_size",
-    "test_size",
-    "test_share",
-)
-"""The settings that decide which rows and columns are read."""
+COLUMNS = ("text_column", "label_column", "id_column", "feature_columns")
+SIZES = ("pool_size", "test_size", "test_share")
 
 OWN_SETTINGS = {
     "paper": (

@@ -33,8 +33,13 @@ def run_cases(cases: list[Case], folder: Path, title: str | None = None) -> None
     is_grid = cases[0].out != folder
     if is_grid:
         check_writable(folder, SUMMARY)
-    for case in cases:  # Every mistake that can be found now is, before a server starts or a model loads.
-        case.read()
+    # Mistakes in the data and the settings are found before a server starts or a model loads.
+    checked = [(dataset.kind, settings) for dataset, settings in (case.read() for case in cases)]
+    if is_grid:
+        from bemps_core.rounds.recipe import make_recipe
+
+        for kind, settings in checked:  # A wrong model in a late variant must not wait for hours.
+            make_recipe(settings, kind)
     # A failure reaches the user once, as the exception, and not also through Prefect's log.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     say("Starting Prefect and MLflow.", "dim")

@@ -9,7 +9,7 @@ from bemps.tasks.simulation import encode, ingest, publish_comparison, publish_r
 from bemps_core import progress
 from bemps_core.settings import Settings
 from bemps_core.simulation.case import Case, Origin
-from bemps_core.simulation.folder import REPORT, Folder
+from bemps_core.simulation.folder import REPORT, Folder, locked
 from bemps_core.simulation.simulation import Simulation
 
 
@@ -27,8 +27,8 @@ def simulate(
         data=str(data), out=Path(out), settings=settings or Settings(), test=str(test) if test else None, origin=origin
     )
     ingested = ingest(case)
-    with Folder.locked(case.out) as folder:
-        simulation = Simulation(ingested, folder, origin)
+    with locked(case.out):
+        simulation = Simulation(ingested, Folder(case.out), origin)
         for note in ingested.notes:
             progress.log.info("%s", note)
         if rounds := simulation.work_left():
@@ -65,7 +65,8 @@ def compare(folders: list[Path], out: Path, title: str | None = None) -> Path:
 @EmbeddedFlow
 def run_grid(cases: list[Case], out: Path, title: str | None = None) -> Path:
     """Run each simulation of a config file, and compare all that `out` then holds."""
-    with progress.bar("Simulations", len(cases)) as advance:
+    # The simulations share a cache, which a second run would prune under them.
+    with locked(out), progress.bar("Simulations", len(cases)) as advance:
         for case in cases:
             simulate(case.data, case.out, case.settings, case.test, case.origin)
             advance(1)

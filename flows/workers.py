@@ -27,8 +27,10 @@ def member_runner(learner: Learner, device: str, workers: int | None) -> Iterato
         return
 
     # torch's random stream and its thread count belong to a process, so each network gets one.
-    from distributed import Nanny, Scheduler, Security, SpecCluster
+    from distributed import Client, Nanny, Scheduler, Security, SpecCluster
     from prefect_dask.task_runners import DaskTaskRunner
+
+    from bemps.flows.worker_progress import mirroring_progress
 
     # Whoever can reach a worker can run code on it, so this cluster has a certificate of its own.
     security = Security.temporary()
@@ -45,7 +47,11 @@ def member_runner(learner: Learner, device: str, workers: int | None) -> Iterato
         for number, environment in enumerate(share_out(workers, cores, gpus))
     }
     scheduler = {"cls": Scheduler, "options": {**loopback, "port": 0}}
-    with SpecCluster(nannies, scheduler, security=security, silence_logs=logging.ERROR) as cluster:
+    with (
+        SpecCluster(nannies, scheduler, security=security, silence_logs=logging.ERROR) as cluster,
+        Client(cluster, set_as_default=False) as client,
+        mirroring_progress(client),
+    ):
         yield DaskTaskRunner(address=cluster.scheduler_address, client_kwargs={"security": security})
 
 

@@ -5,7 +5,9 @@ from functools import cache
 
 from filelock import FileLock
 from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
 
+from bemps_core.errors import UserError
 from bemps_core.home import home
 from bemps_core.progress import log, without_credentials
 
@@ -24,7 +26,13 @@ def _connect(uri: str) -> MlflowClient:
         log.info("Using your MLflow at %s.", without_credentials(uri))
     # Two first starts would race on the database's migrations.
     with FileLock(home() / "mlflow.lock"):
-        return MlflowClient(uri)
+        try:
+            return MlflowClient(uri)
+        except MlflowException as error:
+            raise UserError(
+                f"MLflow cannot use {without_credentials(uri)}. "
+                "Set MLFLOW_TRACKING_URI to an http://, https:// or database address, or unset it."
+            ) from error
 
 
 def experiment_id(name: str) -> str:

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize, one_hot
@@ -14,8 +15,7 @@ from bemps_core.acquisition.uncertainty import closeness
 
 def random(pool: Pool, n: int) -> Picks:
     """The next free rows of one shuffle of the pool, so every batch size passes through the same labels."""
-    priority = torch.from_numpy(pool.generator().random(len(pool.features))).to(pool.candidates.device)
-    return _unscored(pool.top(priority, n).rows)
+    return _unscored(pool.top(np.random.default_rng([pool.seed, 1]).random(pool.size), n).rows)
 
 
 def embedding_kmeans(pool: Pool, n: int) -> Picks:

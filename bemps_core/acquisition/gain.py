@@ -117,6 +117,8 @@ def _convex(probs: Tensor, points: Tensor, rule: Rule) -> Iterator[Tensor]:
         gains = torch.bmm(mean[:, None], rule(mixtures.movedim(0, -1)) - before)[:, 0]
         if not gains.sum().isfinite():
             raise UserError("The rule gave NaN or infinity. It must allow zeros: write q log q as torch.xlogy(q, q).")
+        if gains.numel() and gains.amin() < -1e-3 * gains.amax().clamp_min(0) - 1e-5 * (1 + before.abs().amax()):
+            raise UserError("The rule gave negative gains, so it is not convex. If it is an entropy, negate it.")
         yield gains
 
 

@@ -23,10 +23,9 @@ class Picks(NamedTuple):
 class Pool:
     """Every row of the pool, labelled or not, as tensors on one device. It holds no label."""
 
-    probs: Tensor
-    """[members, rows, classes]; without members if the strategy needs no model."""
-    features: Tensor
-    """[rows, width]; without width if the strategy needs none."""
+    size: int
+    given: dict[str, Tensor]
+    """Whichever of `probs` and `features` the strategy needs."""
     taken: Tensor
     """The rows that are labelled or out for labelling."""
     candidates: Tensor
@@ -36,21 +35,42 @@ class Pool:
     seed: int = 0
     options: Options = field(default_factory=Options)
 
+    @property
+    def probs(self) -> Tensor:
+        """[members, rows, classes]"""
+        return self._read("probs")
+
+    @property
+    def features(self) -> Tensor:
+        """[rows, width]"""
+        return self._read("features")
+
     @cached_property
     def mean(self) -> Tensor:
         """The members' mean probabilities: [rows, classes]."""
         return self.probs.mean(0)
 
     def generator(self) -> np.random.Generator:
-        """A fresh random stream. It is NumPy's, so that a seed draws the same on every device."""
-        return np.random.default_rng([self.seed, 1])
+        """A random stream that is new in each round, so that no row is unlucky in all of them.
 
-    def top(self, scores: Tensor, n: int) -> Picks:
+        It is NumPy's, so that a seed draws the same on every device.
+        """
+        return np.random.default_rng([self.seed, 3, len(self.taken)])
+
+    def top(self, scores: Any, n: int) -> Picks:
         """The `n` candidates with the largest scores, given one for each row; ties go to the earlier row."""
+        scores = torch.as_tensor(scores, device=self.candidates.device)
+        if scores.shape != (self.size,) or scores.isnan().any():
+            raise UserError(f"pool.top needs a score, and not NaN, for each of the pool's {self.size} rows.")
         best = largest(scores[self.candidates], n)
         rows = self.candidates[best]
         rows = rows[scores[rows].argsort(descending=True, stable=True)]
         return Picks(rows, scores[rows])
+
+    def _read(self, name: str) -> Tensor:
+        if name not in self.given:
+            raise UserError(f'The strategy reads pool.{name}, so name it in @bemps_core.needs("{name}", ...).')
+        return self.given[name]
 
 
 def largest(scores: Tensor, n: int) -> Tensor:
@@ -80,10 +100,9 @@ def make_pool(
         if probs is None and features is None:
             raise UserError("Pass probs or features, so that the pool's size is known.")
         size = len(features) if probs is None else probs.shape[1]
-    device = next((array.device for array in (probs, features) if array is not None), torch.device("cpu"))
-    probs = torch.empty(0, size, 0, device=device) if probs is None else probs
-    features = torch.empty(size, 0, device=device) if features is None else features.to(device)
-    if features.ndim != 2 or len(features) != size:
+    arrays = {name: array for name, array in (("probs", probs), ("features", features)) if array is not None}
+    device = next((array.device for array in arrays.values()), torch.device("cpu"))
+    if features is not None and (features.ndim != 2 or len(features) != size):
         raise UserError(f"features must be [{size} rows, width], but has the shape {list(features.shape)}.")
 
     def rows(values: Any, name: str) -> Tensor:
@@ -99,4 +118,5 @@ def make_pool(
     points = rows(estimation, "estimation")
     if size and not len(points):
         raise UserError("estimation must hold at least one row index.")
-    return Pool(probs, features, taken, free.nonzero()[:, 0], points, seed, options)
+    given = {name: array.to(device) for name, array in arrays.items()}
+    return Pool(size, given, taken, free.nonzero()[:, 0], points, seed, options)

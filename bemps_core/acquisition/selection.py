@@ -65,7 +65,7 @@ def choose(strategy: Strategy, pool: Pool, n: int, gains: Gains | None = None) -
     else:
         picks = strategy.pick(pool, n, gains or strategy.gains(pool))
     if not isinstance(picks, Picks):
-        rows = as_rows(picks, len(pool.features), "The strategy's result", pool.candidates.device)
+        rows = as_rows(picks, pool.size, "The strategy's result", pool.candidates.device)
         picks = Picks(rows, torch.full(rows.shape, math.nan))
     if len(picks.rows) != n or len(picks.rows.unique()) != n or not torch.isin(picks.rows, pool.candidates).all():
         raise UserError(f"The strategy must return {n} distinct rows from pool.candidates, but did not.")

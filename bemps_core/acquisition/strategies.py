@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
@@ -115,8 +116,9 @@ def find_strategy(name: str) -> Strategy:
 
 def from_function(function: Callable[..., Any], name: str) -> Strategy:
     """A function of `(pool, n)` picks rows; a function of one argument is a convex G for Algorithm 3."""
-    parameters = inspect.signature(function).parameters.values()
-    required = sum(parameter.default is parameter.empty for parameter in parameters)
+    required = None
+    with suppress(ValueError):  # A function written in C has no signature.
+        required = sum(one.default is one.empty for one in inspect.signature(function).parameters.values())
     if required == 1:
         gains = partial(_lazy("bemps.rule_gains"), function)
         return Strategy(("members",), _lazy("bemps.pick_diverse"), gains=gains)

@@ -64,6 +64,7 @@ def find_columns(
         usable = [name for name in rest if name not in barred and split.frame[name].notna().any()]
         text = _find_text(split, usable)
         features = [] if text else [name for name in usable if not _names_rows(split.frame[name])]
+        features = [name for name in features if not _renames(split.frame[name], split.frame[label])]
         if not text and not features:
             raise UserError(
                 f'{split.origin} has no text or features beside "{label}". '
@@ -102,6 +103,14 @@ def _keys(split: Split, names: list[str]) -> list[str]:
     """Columns such as `ticket_id` or `PassengerId` that have a value of its own for every row."""
     named = [name for name in names if re.search(r"[ _.-](?i:id)$|[a-z]I[dD]$", name)]
     return [name for name in named if (ids := as_text(split.frame[name])).is_unique and ids.notna().all()]
+
+
+def _renames(column: pd.Series, labels: pd.Series) -> bool:
+    """Whether a column is the label in other words or codes, like `target_name` beside `target`."""
+    if holds_lists(column) or column.nunique() != labels.nunique():
+        return False
+    pairs = pd.DataFrame({"value": column, "label": labels}).dropna()
+    return bool(len(pairs) > len(pairs.drop_duplicates()) == pairs["value"].nunique() == labels.nunique())
 
 
 def _find_id(split: Split, names: list[str]) -> str | None:

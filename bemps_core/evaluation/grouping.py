@@ -64,6 +64,9 @@ def merge(results: Sequence[Results]) -> list[Results]:
 
 def merge_curves(same: Sequence[Results]) -> pd.DataFrame:
     """Each round of each run once. Copies of a run must agree as far as both go."""
+    for a, b in combinations(same, 2):
+        if changed := [name for name, source in a.sources.items() if b.sources.get(name, source) != source]:
+            raise UserError(f"The code of {changed[0]} differs between runs on {a.dataset!r}. Leave one run out.")
     rows = pd.concat([one.curves for one in same], ignore_index=True)
     copies = rows.groupby(ROUND_KEY, observed=True)[rows.columns.intersection(["n_labels", *METRIC_NAMES])]
     differ = (copies.max() - copies.min() > 1e-9).any(axis=1)

@@ -101,14 +101,14 @@ def read_figures(curve: Curve, reference: Curve, metric: str, counts: Array, is_
     finals = {m: Interval.over(seeds[:, -1]) for m, seeds in values.items()}
     paired = [] if curve is reference else [m for m in values if m in reference.values]
     gains = {m: Interval.over((values[m] - reference.at(m, counts)).mean(1)) for m in paired}
+    # The last round only evaluates, so it is no measure of what a round costs.
+    timed = curve.labels < counts[-1] if (curve.labels < counts[-1]).any() else curve.labels <= counts[-1]
     return Series(
         final=finals[metric],
         area=Interval.over(values[metric].mean(1)),
         gain=gains.get(metric),
         saving=labels_saved(curve, reference, metric, counts[-1]) if is_random and len(counts) > 1 else None,
-        seconds={
-            stage: float(curve.values[f"seconds_{stage}"][:, curve.labels <= counts[-1]].mean()) for stage in STAGES
-        },
+        seconds={stage: float(curve.values[f"seconds_{stage}"][:, timed].mean()) for stage in STAGES},
         finals=finals,
         gains=gains,
     )

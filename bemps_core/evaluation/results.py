@@ -28,6 +28,8 @@ class Results:
     """The metrics of the learner trained on the whole pool."""
     variant: str | None = None
     """A config file's name for these settings, such as "3 epochs"."""
+    sources: dict[str, str] = field(default_factory=dict)
+    """For each strategy, a hash of its code if it is a plug-in."""
     notes: list[str] = field(default_factory=list)
     """What was done to the data on the way in, such as holding out a test set."""
     departures: list[str] = field(default_factory=list)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from bemps_core import progress
 from bemps_core.devices import Device
 from bemps_core.learners.base import Arrays, Labels, Learner, Split, model_generator
 from bemps_core.learners.batching import Tokens
@@ -68,16 +69,19 @@ class Finetune(Learner):
         patience = max(self.patience, math.ceil(self.patience_steps / steps))
 
         best, best_loss, best_epoch = None, math.inf, 0
-        for epoch in range(self.epochs):
-            network.train()
-            order = generator.permutation(len(training))
-            for start in range(0, len(order), self.train_batch_size):
-                batch = training.take(order[start : start + self.train_batch_size])
-                self._accumulate_gradient(network, tokens, batch, scaler)
-                scaler.step(optimiser)
-                scaler.update()
-                optimiser.zero_grad(set_to_none=False)
-            if len(validation):
+        with progress.bar(f"Member {model + 1}, up to {self.epochs} epochs", self.epochs * steps) as advance:
+            for epoch in range(self.epochs):
+                network.train()
+                order = generator.permutation(len(training))
+                for start in range(0, len(order), self.train_batch_size):
+                    batch = training.take(order[start : start + self.train_batch_size])
+                    self._accumulate_gradient(network, tokens, batch, scaler)
+                    scaler.step(optimiser)
+                    scaler.update()
+                    optimiser.zero_grad(set_to_none=False)
+                    advance(1)
+                if not len(validation):
+                    continue
                 logits, _ = self._forward(network, tokens, validation.rows)
                 loss = float(cross_entropy(logits, torch.from_numpy(validation.targets).to(logits.device)))
                 if loss < best_loss:
@@ -124,10 +128,12 @@ class Finetune(Learner):
         pieces, logits, features = [], [], []
         # A clone, because the head's input can be a view that keeps a whole layer's output alive.
         hook = _head(network).register_forward_pre_hook(lambda _, inputs: features.append(inputs[0].clone()))
-        with hook, torch.no_grad(), self.device.autocast():
+        bar = progress.bar(f"Scoring {len(rows):,} rows", int(tokens.lengths[rows].sum()))
+        with hook, torch.no_grad(), self.device.autocast(), bar as advance:
             for piece, arguments in tokens.batches(rows, _SCORE_TOKENS[self.device.kind], self.device.kind):
                 pieces.append(piece)
                 logits.append(network(**arguments).logits)
+                advance(int(tokens.lengths[rows[piece]].sum()))
         order = torch.from_numpy(np.concatenate(pieces).argsort())
         return torch.cat(logits)[order].float(), torch.cat(features)[order].float()
 

@@ -33,8 +33,9 @@ class Forest(Learner):
                 values[:, seen] = 1
             return dict(probs)
         estimator = self.estimator(model)
-        unseeded = [k for k, v in estimator.get_params().items() if k.endswith("random_state") and v is None]
-        estimator.set_params(**dict.fromkeys(unseeded, int(generator.integers(2**31))))
+        # Members need seeds of their own even if the user fixed one, or they would all agree.
+        states = [k for k, v in estimator.get_params().items() if k.endswith("random_state") and (model or v is None)]
+        estimator.set_params(**dict.fromkeys(states, int(generator.integers(2**31))))
         try:
             estimator.fit(inputs["pool"][labels.rows], labels.targets)
             for split, values in probs.items():

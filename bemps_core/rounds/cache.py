@@ -19,6 +19,7 @@ from bemps_core.hashing import digest
 from bemps_core.learners.base import Arrays
 
 _BULKY = ("weights", "features", "gains")
+_OURS = "[0-9a-f]" * 20 + ".safetensors"
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Cache:
     def prune(self, keep: Collection[Path]) -> None:
         """Delete the bulky files that only a round in progress needs, except those in `keep`."""
         for kind in _BULKY:
-            for path in set(self.folder.glob(f"{kind}/*")) - set(keep):
+            for path in set(self.folder.glob(f"{kind}/{_OURS}")) - set(keep):
                 path.unlink(missing_ok=True)
 
     def _timing(self, path: Path) -> Path:

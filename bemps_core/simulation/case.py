@@ -8,7 +8,7 @@ from bemps_core.acquisition.strategies import find_strategy
 from bemps_core.data.dataset import Dataset, load_dataset
 from bemps_core.errors import UserError
 from bemps_core.plugins import is_plugin, plugin_source
-from bemps_core.settings import OWN_SETTINGS, READING, Settings
+from bemps_core.settings import COLUMNS, OWN_SETTINGS, SIZES, Settings
 from bemps_core.simulation.folder import check_writable
 
 
@@ -20,6 +20,7 @@ class Origin(BaseModel, frozen=True):
     cache: Path | None = None
     """Shared with the rest of the grid, so that equal labels are trained on once."""
     departures: list[str] = []
+    paper_strategies: list[str] | None = None
     paper_rows: tuple[int, int] | None = None
     """The sizes of the paper's pool and test set."""
 
@@ -36,7 +37,7 @@ class Case(BaseModel, frozen=True):
         for name in self.settings.strategies or []:
             find_strategy(name)
         check_writable(self.out)
-        dataset = load_dataset(self.data, test=self.test, **self.settings.pick(*READING))
+        dataset = load_dataset(self.data, test=self.test, **self.settings.pick(*COLUMNS, *SIZES))
         settings = self.settings.resolved(dataset.kind)
         _check_pairings(settings, dataset)
         _check_sizes(settings, dataset)

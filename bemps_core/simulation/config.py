@@ -11,11 +11,9 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from bemps_core import experiments
 from bemps_core.errors import UserError, suggest
-from bemps_core.settings import Settings
+from bemps_core.settings import COLUMNS, Settings
 from bemps_core.simulation.case import Case, Origin
 from bemps_core.simulation.departures import changed_settings
-
-_COLUMNS = ("text_column", "label_column", "id_column", "feature_columns")
 
 
 class DataEntry(BaseModel):
@@ -63,6 +61,8 @@ def read_config(name: str) -> Config:
         raise UserError(
             f'{path}: "{key}" is not a setting. {suggest(key, [*Settings.model_fields, *Config.model_fields])}'
         )
+    if "strategies" in config.grid:
+        raise UserError(f"{path}: strategies cannot be an axis of the grid. List them at the top of the file.")
     for entry in config.data.values():
         entry.source, entry.test = _beside(path, entry.source), entry.test and _beside(path, entry.test)
     return config
@@ -87,12 +87,15 @@ def plan(
         for variant, varied in variants.items():
             written = (config.model_extra or {}) | (entry.model_extra or {}) | varied
             # A copy need not name its columns as the public data set does.
-            kept = {key: value for key, value in written.items() if used is entry or key not in _COLUMNS}
+            kept = {key: value for key, value in written.items() if used is entry or key not in COLUMNS}
             # A number of seeds on the command line also wins over a single seed in the file.
             settings = Settings.parse(kept | ({"seed": None} if "seeds" in flags else {}) | dict(flags))
             departures = []
             if config.paper:
-                departures = [*config.departures, *changed_settings(written, config.grid, flags)]
+                departures = [
+                    *config.departures,
+                    *changed_settings(written, config.grid, flags, bool(entry.paper_rows)),
+                ]
                 if used.source != entry.source:
                     departures.append("A local copy stands in for the public data set.")
                 if len(config.data) > 1 and data:
@@ -102,6 +105,7 @@ def plan(
                 variant=variant or None,
                 cache=out / "cache",
                 departures=departures,
+                paper_strategies=written.get("strategies") if config.paper else None,
                 paper_rows=entry.paper_rows,
             )
             folder = out / _slug(name) / _slug(variant) if is_grid else out
@@ -135,7 +139,9 @@ def _variants(config: Config, flags: Mapping[str, Any]) -> Iterator[tuple[str, d
         raise UserError(f"grid.{empty[0]} is empty. Give it a value, or remove it.")
     for (name, named), point in product((config.variants or {"": {}}).items(), product(*axes.values())):
         values = dict(zip(axes, point, strict=True))
-        parts = [name, *(f"{key.replace('_', ' ')} {value}" for key, value in values.items())]
+        # A variant's name would be untrue if it hid a flag that overrides it.
+        shown = {key: flags[key] for key in named if key in flags and flags[key] != named[key]} | values
+        parts = [name, *(f"{key.replace('_', ' ')} {value}" for key, value in shown.items())]
         yield ", ".join(filter(None, parts)), named | values
 
 

@@ -1,32 +1,43 @@
 """Saying where a run differs from the paper whose config it was started from."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
-from bemps_core.settings import READING, Settings
+from bemps_core.settings import COLUMNS, SIZES, Settings
 
-# Where a run happens, and how its columns are named, change nothing; its sizes are reported from the data.
-_HARMLESS = ("device", "workers", *READING)
+# Where a run happens, and how its columns are named, change nothing. Strategies are told from the results.
+_HARMLESS = ("device", "workers", "strategies", *COLUMNS)
 
 
-def changed_settings(written: Mapping[str, Any], grid: Mapping[str, Any], flags: Mapping[str, Any]) -> list[str]:
-    """A sentence for each flag that overrides the config."""
+def changed_settings(
+    written: Mapping[str, Any], grid: Mapping[str, Any], flags: Mapping[str, Any], sizes_known: bool
+) -> list[str]:
+    """A sentence for each flag that overrides the config. Known sizes are compared with the data instead."""
     paper = Settings.parse(written).resolved("text")
+    counts = paper.label_counts(available=10**9)
+    values = paper.model_dump() | {"rounds": len(counts) - 1, "budget": counts[-1]} | dict(grid)
     lines = []
     for key, value in flags.items():
-        was = grid[key] if key in grid else getattr(paper, key)
-        if key in _HARMLESS or value == was:
+        was = values[key]
+        if key in _HARMLESS or (sizes_known and key in SIZES) or value == was:
             continue
-        if key == "strategies":
-            differences = {"not run": set(was) - set(value), "added": set(value) - set(was)}
-            lines += [f"Strategies {how}: {_text(sorted(names))}." for how, names in differences.items() if names]
-        elif key == "preset":
+        if key == "preset":
             lines.append(f"The learner is that of the {value} preset; the paper's is that of {was}.")
-        elif was is None:
-            lines.append(f"{key} is {_text(value)}; the paper sets no such limit.")
+        elif key == "seed":
+            lines.append(f"Seeds were run one at a time; the paper has {paper.seeds}.")
         else:
-            lines.append(f"{key} is {_text(value)}; the paper has {_text(was)}.")
+            lines.append(f"{key} is {_text(value)}; the paper has {'none' if was is None else _text(was)}.")
     return lines
+
+
+def changed_strategies(paper: Collection[str], ran: Collection[str]) -> list[str]:
+    differences = {"not run": set(paper) - set(ran), "added": set(ran) - set(paper)}
+    return [f"Strategies {how}: {_text(sorted(names))}." for how, names in differences.items() if names]
+
+
+def changed_sizes(paper: tuple[int, int], ours: tuple[int, int]) -> list[str]:
+    text = "The pool has {:,} rows and the test set {:,}; the paper's have {:,} and {:,}."
+    return [] if paper == ours else [text.format(*ours, *paper)]
 
 
 def _text(value: Any) -> str:

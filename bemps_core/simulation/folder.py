@@ -31,21 +31,21 @@ def check_writable(folder: Path, marker: str = MANIFEST) -> None:
         raise UserError(f"{folder} already has a {taken[0]} that this command did not write. Choose another --out.")
 
 
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    try:
+        lock = FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise UserError(f"Another simulation is running in {folder}. Wait, or choose another --out.") from None
+    with lock:
+        yield
+
+
 class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.manifest = _read_manifest(path / MANIFEST) if (path / MANIFEST).exists() else {}
         self.curves, self.picks = self._read(CURVES), self._read(PICKS)
-
-    @classmethod
-    @contextmanager
-    def locked(cls, path: Path) -> Iterator["Folder"]:
-        try:
-            lock = FileLock(path / ".lock").acquire(blocking=False)
-        except Timeout:
-            raise UserError(f"Another simulation is running in {path}. Wait, or choose another --out.") from None
-        with lock:
-            yield cls(path)
 
     def claim(self, sources: dict[str, str], **facts: Any) -> None:
         """Record what runs here, unless the folder holds results that it could not be compared with.
@@ -56,7 +56,11 @@ class Folder:
         new = json.loads(json.dumps({"format": FORMAT, "version": __version__, **facts}))
         if old:
             _check_comparable(self.path, old, new)
-        ran = {name: source for name, source in old.get("sources", {}).items() if len(self.rows(name))}
+        else:
+            # No round was finished, so any picks are left over from settings that nothing vouches for.
+            (self.path / PICKS).unlink(missing_ok=True)
+            self.picks = self._read(PICKS)
+        ran = {name: source for name, source in old.get("sources", {}).items() if name in self.strategies}
         for name, source in sources.items():
             if ran.get(name, source) != source:
                 raise UserError(f"{self.path} holds results of {name}, whose code has changed. Choose another --out.")
@@ -67,7 +71,11 @@ class Folder:
         self.manifest |= facts
         write_text(self.path / MANIFEST, json.dumps(self.manifest, indent=2))
 
-    def rows(self, strategy: str, seed: int | None = None) -> pd.DataFrame:
+    @property
+    def strategies(self) -> set[str]:
+        return {*self.curves["strategy"], *self.picks.loc[self.picks["round"] > 0, "strategy"]}
+
+    def rows(self, strategy: str, seed: int) -> pd.DataFrame:
         return _of_run(self.curves, strategy, seed)
 
     def picked(self, strategy: str, seed: int) -> pd.DataFrame:
@@ -81,6 +89,7 @@ class Folder:
 
     def results(self) -> Results:
         facts = {field.name: self.manifest[field.name] for field in fields(Results) if field.name != "curves"}
+        facts["settings"] = _settings(self.manifest)
         return Results(curves=self.curves, **facts)
 
     def _add(self, name: str, table: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
@@ -96,7 +105,7 @@ class Folder:
         try:
             return pd.read_parquet(self.path / name)
         except FileNotFoundError:
-            return pd.DataFrame(columns=[*_KEY, "id", "n_labels"])
+            return pd.DataFrame(columns=[*_KEY, "id"])
         except ValueError as error:
             raise UserError(f"{self.path / name} is damaged. Delete it, and simulate again to rebuild it.") from error
 
@@ -113,8 +122,8 @@ def find_results(folders: Sequence[Path]) -> list[Results]:
     return found
 
 
-def _of_run(table: pd.DataFrame, strategy: str, seed: int | None) -> pd.DataFrame:
-    return table[(table["strategy"] == strategy) & (seed is None or table["seed"] == seed)]
+def _of_run(table: pd.DataFrame, strategy: str, seed: int) -> pd.DataFrame:
+    return table[(table["strategy"] == strategy) & (table["seed"] == seed)]
 
 
 def _read_manifest(path: Path) -> dict[str, Any]:
@@ -128,8 +137,12 @@ def _read_manifest(path: Path) -> dict[str, Any]:
     return manifest
 
 
+def _settings(manifest: dict[str, Any]) -> dict[str, Any]:
+    return {**manifest["settings"], "bemps_version": manifest["version"]}
+
+
 def _check_comparable(path: Path, old: dict[str, Any], new: dict[str, Any]) -> None:
-    before, now = ({**facts["settings"], "bemps version": facts["version"]} for facts in (old, new))
+    before, now = _settings(old), _settings(new)
     if old["data_hash"] != new["data_hash"]:
         raise UserError(f"{path} holds a simulation on other rows of data. Choose another --out.")
     for key in before | now:

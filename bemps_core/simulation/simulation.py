@@ -14,6 +14,7 @@ from bemps_core.rounds.cache import load
 from bemps_core.rounds.recipe import make_recipe
 from bemps_core.rounds.state import RoundState
 from bemps_core.simulation.case import Origin
+from bemps_core.simulation.departures import changed_sizes, changed_strategies
 from bemps_core.simulation.folder import Folder
 from bemps_core.simulation.ingest import Ingested
 from bemps_core.simulation.oracle import Oracle
@@ -29,9 +30,10 @@ class Simulation:
         self.runs = [(strategy, seed) for seed in self.settings.seed_list for strategy in self.sources]
         sizes = (len(self.oracle.ids), self.oracle.test_rows)
         departures = list(origin.departures)
-        if origin.paper_rows not in (None, sizes):
-            text = "The pool has {:,} rows and the test set {:,}; the paper's have {:,} and {:,}."
-            departures.append(text.format(*sizes, *origin.paper_rows or ()))
+        if origin.paper_strategies:
+            departures += changed_strategies(origin.paper_strategies, {*self.sources, *folder.strategies})
+        if origin.paper_rows:
+            departures += changed_sizes(origin.paper_rows, sizes)
         folder.claim(
             self.sources,
             dataset=data.name,
@@ -120,7 +122,8 @@ class Simulation:
 
     def _check_counts(self) -> None:
         """A budget can cut a last batch short, and a run cannot go on from there as if it had been whole."""
-        for number, count in self.folder.curves[["round", "n_labels"]].drop_duplicates().to_numpy():
+        batches = self.folder.picks.groupby(["strategy", "seed", "round"]).size()
+        for (_, _, number), count in batches.groupby(["strategy", "seed"]).cumsum().items():
             if number < len(self.counts) and count != self.counts[number]:
                 raise UserError(
                     f"In {self.folder.path}, round {number} has {count} labels, and this budget would give it "

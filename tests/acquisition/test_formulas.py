@@ -121,3 +121,9 @@ def test_core_mse_joint_equals_inverting_the_posterior_after_every_pick(ensemble
         falls.append(risk(taken[:-1]) - risk(taken))
     result = picks("core-mse-joint", 8, probs=p, features=phi, labelled=[0, 1], pending=[2])
     assert result == (taken[3:], pytest.approx(falls))
+
+
+def test_no_row_is_unlucky_in_every_round():
+    arguments = {"probs": np.tile([0.6, 0.4], (50, 1)), "features": np.eye(50)}
+    first = select("badge", 5, labelled=[49], **arguments)
+    assert len(set(first) & set(select("badge", 5, labelled=[48, 49], **arguments))) < 4

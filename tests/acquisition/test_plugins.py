@@ -25,6 +25,15 @@ def repeats(pool, n):
 def cheats(pool, n):
     return range(n)
 
+def concave(q):
+    return -(q * q).sum(-1)
+
+def undeclared(pool, n):
+    return pool.top(pool.features.sum(1), n)
+
+def lottery(pool, n):
+    return pool.top(pool.generator().random(pool.size), n)
+
 def three(a, b, c): ...
 """
 
@@ -45,6 +54,7 @@ def test_a_convex_function_is_run_by_algorithm_3(ensemble):
 
 
 def test_a_strategy_gets_the_pool():
+    assert len(select("mine:lottery", 2, probs=[[1, 0]] * 3)) == 2
     assert select("mine:surest", 1, probs=[[1, 0], [0.6, 0.4], [0.1, 0.9]], labelled=[0]).tolist() == [2]
     assert select("mine:last_rows", 2, features=[[1], [2], [3], [4]], pending=[3]).tolist() == [1, 2]
 
@@ -54,6 +64,9 @@ def test_a_strategy_gets_the_pool():
     [
         ("mine:repeats", "2 distinct rows"),
         ("mine:cheats", "pool.candidates"),
+        ("mine:concave", "not convex"),
+        ("mine:undeclared", r'needs\("features"'),
+        ("torch:logsumexp", r"\(pool, n\)"),
         ("mine:three", r"\(pool, n\)"),
         ("mine:surset", 'Did you mean "surest"'),
         ("yours:surest", "could not be imported"),
@@ -72,4 +85,13 @@ def test_an_unknown_need_is_refused():
 def test_the_hash_follows_the_source(mine):
     before = plugin_source("mine:surest")
     mine.write_text(SOURCE.replace("amax", "amin"))
+    assert plugin_source("mine:surest") != before
+
+
+def test_the_hash_follows_imports_even_of_a_constant(mine):
+    mine.write_text("from my_first import SIGN\n" + SOURCE)
+    mine.with_name("my_first.py").write_text("from my_second import SIGN")
+    mine.with_name("my_second.py").write_text("SIGN = 1")
+    before = plugin_source("mine:surest")
+    mine.with_name("my_second.py").write_text("SIGN = -1")
     assert plugin_source("mine:surest") != before

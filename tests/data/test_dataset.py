@@ -74,7 +74,7 @@ def test_a_table_is_the_same_from_every_format_and_survives_parquet(save, tmp_pa
         ({**TEXT, "vector": VECTORS}, {}, ["text"]),
         ({**TEXT, "vector": VECTORS}, {"feature_columns": ["Vector"]}, ["vector"]),
         ({"subject": TEXTS, "body": TEXTS, "label": LABELS}, {"text_column": "BODY"}, ["text"]),
-        ({"": range(N), "id": IDS, "u": NUMBERS, "v": LABELS, "target": LABELS}, {}, ["u", "v"]),
+        ({"": range(N), "id": IDS, "u": NUMBERS, "v": sorted(LABELS), "target": LABELS}, {}, ["u", "v"]),
         ({"PassengerId": IDS, "shop_id": [1, 2] * 15, "label": LABELS}, {}, ["shop_id"]),
         ({"x": NUMBERS, "y": NUMBERS, "label": [1, 2, 3] * 10, "label_text": LABELS}, {}, ["x", "y"]),
         ({"x": NUMBERS, "y": NUMBERS, "class": LABELS}, {}, ["x", "y"]),

@@ -118,3 +118,8 @@ def test_a_dropout_member_is_one_function_of_the_row(learner, inputs, labels):
     np.testing.assert_allclose(first, first[::-1], atol=1e-6)
     assert not np.allclose(first, second)
     assert not np.allclose(first, plain)
+
+
+def test_a_fixed_validation_set_leaves_every_label_to_train_on(learner, labels):
+    few, extra = labels.take(np.arange(30)), labels.take(np.arange(100, 160))
+    assert replace(learner, validation="fixed").split(few, extra, 0, 3) == (few, extra)

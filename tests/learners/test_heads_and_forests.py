@@ -61,3 +61,8 @@ def test_the_head_is_balanced_logistic_regression():
 def test_a_classifier_that_cannot_work_is_named(learner, message):
     with pytest.raises(UserError, match=message):
         predict(learner, [0, 3])
+
+
+def test_members_differ_even_if_the_user_fixes_the_forests_seed():
+    forest = Forest(trees=10, classifier_options={"random_state": 0})
+    assert not np.array_equal(predict(forest, range(20), 1), predict(forest, range(20), 2))

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from contextlib import nullcontext
 from itertools import combinations
 from types import SimpleNamespace
 
@@ -22,6 +23,7 @@ from bemps import flows
 from bemps.flows.embedded import prefect_api
 from bemps.flows.workers import share_out
 from bemps.tracking.store import tracking_uri
+from bemps_core import progress
 from bemps_core.home import home
 from bemps_core.settings import Settings
 from bemps_core.simulation.config import plan, read_config
@@ -158,11 +160,14 @@ def test_a_warm_cache_gives_the_picks_of_a_cold_one(first, prefect, texts_file, 
     assert_frame_equal(pd.read_parquet(tmp_path / "picks.parquet"), pd.read_parquet(first.out / "picks.parquet"))
 
 
-def test_networks_train_side_by_side(prefect, texts_file, tiny_model, tmp_path):
+def test_networks_train_side_by_side_and_show_their_progress(prefect, texts_file, tiny_model, tmp_path, monkeypatch):
+    shown = Counter()
+    monkeypatch.setattr(progress, "_display", lambda name, total: nullcontext(lambda done: shown.update({name: done})))
     own = {"members": 2, "workers": 2, "validation": "none", "epochs": 40}
     settings = Settings(preset="paper", model=tiny_model, strategies=["core-log"], seeds=1, rounds=1, **own)
     flows.simulate(texts_file, tmp_path, settings)
     assert pd.read_parquet(tmp_path / "picks.parquet")["id"].nunique() == 76
+    assert "Member 2, up to 40 epochs" in shown
 
     [last] = named(prefect, "messages · core-log · seed 0 · round 1")
     deadline = time.monotonic() + 90
@@ -185,15 +190,24 @@ def test_workers_take_one_visible_gpu_each(monkeypatch):
 def test_a_grid_runs_and_compares_with_a_simulation(first, prefect, table_file, tmp_path):
     (tmp_path / "grid.toml").write_text(f"""
         paper = "A paper"
+        strategies = ["margin", "random", "bald"]
         trees = 5
         seeds = 3
         budget = 36
         grid.batch_size = [5, 10]
         data.things = {{ source = "{table_file}", paper_rows = [900, 100] }}
     """)
-    flows.run_grid(plan(read_config(str(tmp_path / "grid.toml")), tmp_path / "grid", {"seeds": 1}), tmp_path / "grid")
+    flows.run_grid(
+        plan(
+            read_config(str(tmp_path / "grid.toml")),
+            tmp_path / "grid",
+            {"seeds": 1, "strategies": ["margin", "random"]},
+        ),
+        tmp_path / "grid",
+    )
     assert json.loads((tmp_path / "grid" / "comparison.json").read_text())["departures"] == [
         "seeds is 1; the paper has 3.",
+        "Strategies not run: bald.",
         "The pool has 240 rows and the test set 60; the paper's have 900 and 100.",
     ]
     done = bemps("compare", tmp_path / "grid", first.out, "--out", tmp_path / "both")

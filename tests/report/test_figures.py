@@ -57,7 +57,8 @@ def test_figures_of_a_small_case(results):
     saving = margin.saving
     assert (saving.needed, saving.labels, saving.ratio) == pytest.approx((137.5, 62.5, 200 / 137.5))
     assert margin.finals["brier"].mean == pytest.approx(0.2)
-    assert margin.seconds == {"train": 1, "score": 2, "select": 3, "evaluate": 4}
+    # A stage takes a second longer in each round, and the last round does not count.
+    assert margin.seconds == {"train": 0.5, "score": 1.5, "select": 2.5, "evaluate": 3.5}
 
 
 @pytest.mark.parametrize(

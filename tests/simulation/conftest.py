@@ -6,7 +6,7 @@ from bemps_core.rounds import steps
 from bemps_core.rounds.corpus import encode
 from bemps_core.settings import Settings
 from bemps_core.simulation.case import Case, Origin
-from bemps_core.simulation.folder import Folder
+from bemps_core.simulation.folder import Folder, locked
 from bemps_core.simulation.ingest import ingest
 from bemps_core.simulation.simulation import Simulation
 
@@ -26,8 +26,8 @@ def simulate(tmp_path, trained):
         origin = Origin(cache=cache and tmp_path / cache)
         case = Case(data=str(data), out=tmp_path / out, settings=settings, test=test and str(test), origin=origin)
         ingested = ingest(case)
-        with Folder.locked(case.out) as folder:
-            simulation = Simulation(ingested, folder, origin)
+        with locked(case.out):
+            simulation = Simulation(ingested, Folder(case.out), origin)
             for view in simulation.recipe.views:
                 encode(ingested.cache, ingested.corpus, view)
             states = (state for run in simulation.runs for state in simulation.rounds(*run))

@@ -67,11 +67,10 @@ def test_local_copies_and_flags_are_listed_as_departures(tmp_path):
     }
     cases = plan(read_config("bemps-figure-4"), OUT, flags, data_folder=tmp_path)
     assert (cases[0].data, cases[-1].data) == ("hf:armanc/pubmed-rct20k", str(tmp_path / "sst5"))
-    assert cases[-1].settings.label_column is None
+    assert (cases[-1].settings.label_column, cases[-1].origin.paper_strategies) == (None, ["core-mse"])
     assert cases[-1].origin.departures == [
         "The learner is that of the fast preset; the paper's is that of paper.",
         "seeds is 2; the paper has 5.",
-        "Strategies added: margin.",
         "A local copy stands in for the public data set.",
     ]
 
@@ -98,3 +97,24 @@ def test_the_reference_lists_every_setting_and_strategy():
     docs = Path(__file__).parents[2] / "docs"
     assert [name for name in Settings.model_fields if f"`{name}`" not in (docs / "reference.md").read_text()] == []
     assert [name for name in STRATEGIES if f"`{name}`" not in (docs / "strategies.md").read_text()] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "lines"),
+    [
+        ("bemps-figure-2", {"rounds": 10, "budget": 526, "pool_size": 500}, []),
+        ("bemps-figure-2", {"rounds": 5}, ["rounds is 5; the paper has 10."]),
+        ("bemps-figure-2", {"seed": 1}, ["Seeds were run one at a time; the paper has 5."]),
+        ("batch-mode-covertype", {"pool_size": 500}, ["pool_size is 500; the paper has none."]),
+    ],
+)
+def test_a_departure_gives_the_papers_value(name, flags, lines):
+    assert plan(read_config(name), OUT, flags)[0].origin.departures == lines
+
+
+def test_a_variants_name_shows_a_flag_that_overrides_it():
+    cases = plan(read_config("bemps-figure-6"), OUT, {"epochs": 3}, "sst5")
+    assert [case.origin.variant for case in cases[3:]] == [
+        "3 epochs, no validation",
+        "30 epochs, no validation, epochs 3",
+    ]

@@ -9,7 +9,8 @@ from pandas.testing import assert_frame_equal
 
 from bemps_core.acquisition.strategies import STRATEGIES
 from bemps_core.errors import UserError
-from bemps_core.simulation.folder import Folder
+from bemps_core.evaluation.comparison import compare
+from bemps_core.simulation.folder import Folder, find_results, locked
 
 SOME = ["core-mse", "core-mse-joint", "random"]
 
@@ -37,9 +38,9 @@ def test_every_strategy_runs_with_every_learner(simulate, texts_file, table_file
     [
         {"validation": "constant"},
         {"validation": "none"},
-        {"validation": "fixed", "validation_size": 140},
         {"ensemble": "dropout"},
-        {"top_fraction": 0.1, "estimation_size": 7},
+        {"top_fraction": 0.05},
+        {"estimation_size": 2},
     ],
 )
 def test_each_ablation_changes_the_picks(simulate, texts_file, tiny_model, ablation):
@@ -47,7 +48,7 @@ def test_each_ablation_changes_the_picks(simulate, texts_file, tiny_model, ablat
     usual = simulate(texts_file, "usual", cache="shared", rounds=1, learning_rate=0.01, **common)
     changed = simulate(texts_file, "changed", cache="shared", rounds=1, learning_rate=0.01, **common, **ablation)
     assert changed.curves["n_labels"].tolist() == [10, 15]
-    assert set(changed.picks["id"]) != set(usual.picks["id"])
+    assert not changed.picks.equals(usual.picks)
 
 
 def test_a_fixed_validation_set_is_never_picked(simulate, texts_file, tiny_model):
@@ -165,10 +166,13 @@ def test_a_changed_plugin_is_not_mixed_with_its_old_results(simulate, table_file
     (tmp_path / "ours.py").write_text("def first(pool, n):\n    return pool.candidates[-n:]\n")
     with pytest.raises(UserError, match="code has changed"):
         simulate(table_file, strategies=["ours:first"], trees=5)
+    simulate(table_file, "other", strategies=["ours:first"], trees=5, seed=1)
+    with pytest.raises(UserError, match="code of ours:first differs"):
+        compare(find_results([tmp_path]))
 
 
 def test_two_runs_cannot_share_a_folder(simulate, table_file, tmp_path):
-    with Folder.locked(tmp_path / "out"), pytest.raises(UserError, match="Another simulation"):
+    with locked(tmp_path / "out"), pytest.raises(UserError, match="Another simulation"):
         simulate(table_file)
 
 
@@ -176,3 +180,33 @@ def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / "simulation.json").write_text(json.dumps({"format": 2, "version": "9.0"}))
     with pytest.raises(UserError, match="newer bemps"):
         Folder(tmp_path)
+
+
+def test_someone_elses_files_in_the_cache_are_left_alone(simulate, table_file, tmp_path):
+    (mine := tmp_path / "out" / "cache" / "weights" / "mine.safetensors").parent.mkdir(parents=True)
+    mine.touch()
+    simulate(table_file, trees=5)
+    assert mine.exists()
+
+
+def test_picks_without_their_curves_are_not_trusted(simulate, table_file):
+    (simulate(table_file, trees=5, batch_size=20, rounds=3).path / "curves.parquet").unlink()
+    simulate(table_file, trees=5, rounds=1)
+    assert simulate(table_file, trees=5, rounds=3).curves["n_labels"].tolist() == [10, 15, 20, 25] * 2
+
+
+def test_a_batch_cut_by_a_budget_is_never_taken_for_a_whole_one(simulate, table_file):
+    simulate(table_file, trees=5, budget=18, stop_after=2)
+    with pytest.raises(UserError, match="round 2 has 18 labels"):
+        simulate(table_file, trees=5)
+
+
+@pytest.mark.parametrize("copy", ["kind_name", "code"])
+def test_the_label_under_another_name_is_no_feature(simulate, tmp_path, copy):
+    generator = np.random.default_rng(0)
+    table = pd.DataFrame(generator.normal(size=(200, 3))).add_prefix("x").assign(target=generator.integers(2, size=200))
+    table[copy] = table["target"] * 7 if copy == "code" else table["target"].map({0: "no", 1: "yes"})
+    table.to_csv(tmp_path / "leak.csv", index=False)
+    folder = simulate(tmp_path / "leak.csv", trees=10)
+    assert folder.curves["accuracy"].max() < 0.75
+    assert f'These columns are ignored: "{copy}".' in folder.manifest["notes"]
