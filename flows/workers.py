@@ -13,6 +13,9 @@ from threadpoolctl import threadpool_limits
 
 from bemps_core.learners.base import Learner
 
+# Dask's default makes glibc hand back every freed tensor, and a quarter of training goes on page faults.
+_ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
+
 
 @contextmanager
 def member_runner(learner: Learner, device: str, workers: int | None) -> Iterator[TaskRunner[Any]]:
@@ -27,6 +30,7 @@ def member_runner(learner: Learner, device: str, workers: int | None) -> Iterato
         return
 
     # torch's random stream and its thread count belong to a process, so each network gets one.
+    import dask
     from distributed import Client, Nanny, Scheduler, Security, SpecCluster
     from prefect_dask.task_runners import DaskTaskRunner
 
@@ -42,12 +46,16 @@ def member_runner(learner: Learner, device: str, workers: int | None) -> Iterato
         "dashboard": False,
     }
     options = {**loopback, "nthreads": 1, "memory_limit": 0, "silence_logs": logging.ERROR}
+    environments = share_out(workers, cores, gpus)
     nannies = {
         number: {"cls": Nanny, "options": {**options, "env": environment}}
-        for number, environment in enumerate(share_out(workers, cores, gpus))
+        for number, environment in enumerate(environments)
     }
     scheduler = {"cls": Scheduler, "options": {**loopback, "port": 0}}
+    threads = {name: value for name, value in environments[0].items() if name.endswith("THREADS")}
+    configuration = {"nanny.pre-spawn-environ": _ALLOCATOR | threads, "worker.profile.enabled": False}
     with (
+        dask.config.set({f"distributed.{key}": value for key, value in configuration.items()}),
         SpecCluster(nannies, scheduler, security=security, silence_logs=logging.ERROR) as cluster,
         Client(cluster, set_as_default=False) as client,
         mirroring_progress(client),
