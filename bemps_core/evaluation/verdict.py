@@ -13,7 +13,8 @@ def verdict(panels: Sequence[Panel], matrix: Matrix) -> list[str]:
     if not totals:
         return [why_untested(panels), *ahead_over_seeds(panels)]
     tested = [panel for panel in panels if len(panel.series) > 1 and len(panel.counts) > POINTS]
-    metric = listed(list(dict.fromkeys(METRIC_NAMES[panel.metric] for panel in tested)))
+    metrics = {METRIC_NAMES[panel.metric] for panel in tested}
+    metric = metrics.pop() if len(metrics) == 1 else "the panels' own metrics"
     most = max(totals.values())
     leaders = [name for name, total in totals.items() if total == most and most]
     sentences = [headline(leaders, matrix, metric), *against_random(leaders, tested, matrix)]

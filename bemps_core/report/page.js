@@ -83,6 +83,21 @@ function allLabelsLines(curves) {
   }));
 }
 
+// With few seeds a band can be far wider than the curves, and must not flatten them or leave the metric's range.
+function verticalRange(curves, metric) {
+  const means = curves.flatMap(({ mean, allLabels }) => [...mean, allLabels]).filter((value) => value !== null);
+  if (!means.length) return undefined;
+  const edges = curves.flatMap(({ mean, margin }) =>
+    mean.flatMap((value, i) => (value === null ? [] : [value - margin[i], value + margin[i]])),
+  );
+  const [low, high] = [Math.min(...means), Math.max(...means)];
+  const room = Math.max(0.3 * (high - low), 0.01);
+  const most = ["brier", "log_loss"].includes(metric) ? Infinity : 1;
+  const bottom = Math.max(0, low - room, Math.min(low, ...edges));
+  const top = Math.min(most, high + room, Math.max(high, ...edges));
+  return [bottom - room / 8, top + room / 8];
+}
+
 function curves(element) {
   const panel = data.panels[element.dataset.panel];
   const { fixed } = element.dataset;
@@ -106,7 +121,7 @@ function curves(element) {
     traces,
     layout(
       { title: axisTitle("labels"), showgrid: false, linecolor: RULE, ticks: "outside", tickcolor: RULE },
-      { title: axisTitle(fixed ? "" : data.metrics[metric]) },
+      { title: axisTitle(fixed ? "" : data.metrics[metric]), range: verticalRange(shown, metric) },
       { annotations: panel.curves.some(({ metrics }) => metric in metrics) ? [] : [missing] },
     ),
   ];

@@ -22,7 +22,7 @@ def changed_settings(
         if key in _HARMLESS or (sizes_known and key in SIZES) or value == was:
             continue
         if key == "preset":
-            lines.append(f"The learner is that of the {value} preset; the paper's is that of {was}.")
+            lines.append(f"The learner is the {value} preset's, not the paper's.")
         elif key == "seed":
             lines.append(f"Seeds were run one at a time; the paper has {paper.seeds}.")
         else:

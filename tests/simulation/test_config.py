@@ -69,7 +69,7 @@ def test_local_copies_and_flags_are_listed_as_departures(tmp_path):
     assert (cases[0].data, cases[-1].data) == ("hf:armanc/pubmed-rct20k", str(tmp_path / "sst5"))
     assert (cases[-1].settings.label_column, cases[-1].origin.paper_strategies) == (None, ["core-mse"])
     assert cases[-1].origin.departures == [
-        "The learner is that of the fast preset; the paper's is that of paper.",
+        "The learner is the fast preset's, not the paper's.",
         "seeds is 2; the paper has 5.",
         "A local copy stands in for the public data set.",
     ]
