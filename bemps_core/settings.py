@@ -10,13 +10,15 @@ from bemps_core.acquisition.options import Options
 from bemps_core.errors import UserError, suggest
 
 Preset = Literal["fast", "paper", "forest"]
+Ingredient = Literal["layers", "weighting", "ngrams", "names", "self-training", "calibration"]
 
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {
         "learner": "probe",
         "strategies": ["core-mse-joint", "random"],
         "model": "intfloat/e5-small-v2",
-        "max_length": 256,
+        "max_length": 512,
+        "start": "typical",
         "all_labels": True,
     },
     "paper": {
@@ -24,13 +26,15 @@ PRESETS: dict[str, dict[str, Any]] = {
         "strategies": ["core-mse", "random"],
         "model": "distilbert/distilbert-base-uncased",
         "max_length": 128,
+        "start": "random",
         "all_labels": False,
     },
     "forest": {
         "learner": "forest",
         "strategies": ["margin", "random"],
         "model": "intfloat/e5-small-v2",
-        "max_length": 256,
+        "max_length": 512,
+        "start": "random",
         "all_labels": True,
     },
 }
@@ -39,6 +43,7 @@ COLUMNS = ("text_column", "label_column", "id_column", "feature_columns")
 SIZES = ("pool_size", "test_size", "test_share")
 
 OWN_SETTINGS = {
+    "fast": ("without",),
     "paper": (
         *("ensemble", "validation", "validation_size", "epochs"),
         *("patience", "patience_steps", "learning_rate", "train_batch_size"),
@@ -61,7 +66,8 @@ class Settings(BaseModel):
     strategies: list[str] | None = Field(default=None, min_length=1, description="Names, or package.module:name")
     seeds: int = _count(5, "Run seeds 0 to this, less one")
     seed: int | None = _count(None, "Run this seed alone", least=0)
-    initial: int = _count(26, "Random labels to start from")
+    initial: int = _count(26, "Labels to start from")
+    start: Literal["typical", "random"] | None = Field(default=None, description="How the first rows are chosen")
     batch_size: int = _count(50, "Labels a round")
     rounds: int | None = _count(None, "Batches to label: 10, or enough to reach the budget", least=0)
     budget: int | None = _count(None, "Stop at this many labels")
@@ -83,6 +89,8 @@ class Settings(BaseModel):
     language_model: str = Field(default=PRESETS["paper"]["model"], description="The masked language model of alps")
     members: int = _count(5, "Members of the ensemble", least=2)
     prior_variance: float = Field(default=Options.prior_variance, gt=0, description="The linear head's C")
+    descriptions: dict[str, str] = Field(default={}, description="What each class means, by its name")
+    without: tuple[Ingredient, ...] = Field(default=(), description="Parts of the fast learner to switch off")
 
     ensemble: Literal["models", "dropout"] = Field(default="models", description="Separate models, or MC dropout")
     validation: Literal["dynamic", "constant", "fixed", "none"] = Field(

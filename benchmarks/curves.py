@@ -1,6 +1,6 @@
 """The simulations behind docs/measurements.md. Each resumes if it is run again, then prints its tables.
 
-python benchmarks/curves.py DATA_FOLDER defaults blog
+python benchmarks/curves.py DATA_FOLDER blog paper-fast
 """
 
 import argparse
@@ -21,7 +21,6 @@ def strategies(*names):
 
 
 RUNS = {
-    "defaults": {name: f"{{data}}/{name}" for name in ["pubmed_rct", "trec"]},
     "blog": {name: f"--config batch-mode-{name.replace('_', '-')} --data-folder {{data}}" for name in TABLES},
     # Only the pools are read, with a part of each held out, so that no test set chooses the default.
     "forest-default": {
@@ -32,7 +31,7 @@ RUNS = {
     },
     "paper-fast": {
         "": "--config bemps-figure-2 --data-folder {data} --preset fast --pool-size 4000 --test-size 2000 "
-        + strategies("core-mse", "core-log", "wmocu", "badge", "alps", "random", "core-mse-joint")
+        "--set start=random " + strategies("core-mse", "core-log", "wmocu", "badge", "alps", "random", "core-mse-joint")
     },
     "paper-minilm": {
         "": "{data}/pubmed_rct --config bemps-figure-2 --model sentence-transformers/all-MiniLM-L6-v2 "

@@ -31,9 +31,12 @@ def simulate(
         simulation = Simulation(ingested, Folder(case.out), origin)
         for note in ingested.notes:
             progress.log.info("%s", note)
-        if rounds := simulation.work_left():
-            for view in simulation.recipe.views:
-                encode(ingested, view)
+        rounds = simulation.work_left()
+        for view in simulation.recipe.views if rounds else ():
+            encode(ingested, view)
+        for note in simulation.note_truncation():
+            progress.log.info("%s", note)
+        if rounds:
             _run_rounds(simulation, rounds)
         publish_report(case.out)
     return case.out / REPORT

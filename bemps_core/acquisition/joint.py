@@ -33,6 +33,7 @@ def _scores(pool: Pool) -> Scores:
     variance = torch.linalg.vecdot(phi @ sigma.to(phi), phi)
     reach = torch.linalg.vecdot(phi @ (sigma @ m @ sigma).to(phi), phi)
 
+    columns = phi.T.contiguous()
     while True:
         row = yield lam * reach.clamp_min(0) / (1 + lam * variance.clamp_min(0))
         # Sherman-Morrison: Σ becomes Σ − c uuᵀ, and both quadratic forms follow from two products.
@@ -40,7 +41,7 @@ def _scores(pool: Pool) -> Scores:
         u = sigma @ picked
         c = float(lam[row] / (1 + lam[row] * (picked @ u)))
         m_u = m @ u
-        s, t = torch.stack([u, sigma @ m_u]).to(phi) @ phi.T
+        s, t = torch.stack([u, sigma @ m_u]).to(phi) @ columns
         variance -= c * s * s
         reach += c * s * (c * float(u @ m_u) * s - 2 * t)
         sigma -= c * torch.outer(u, u)

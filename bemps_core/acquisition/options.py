@@ -16,7 +16,7 @@ class Options:
     """α and β of `core-beta`'s scoring rule."""
     dmbal_factor: float = 5.0
     """`dmbal` clusters this many times the batch size, β."""
-    prior_variance: float = 10.0
+    prior_variance: float = 20.0
     """The linear head's inverse regularisation, C."""
 
     def __post_init__(self) -> None:

@@ -1,5 +1,6 @@
 """A label column as class names."""
 
+import re
 from collections import Counter
 
 import numpy as np
@@ -48,3 +49,9 @@ def class_names(pool: list[str], test: list[str]) -> dict[str, str]:
     spellings = [label for labels in (pool, test) for label, _ in Counter(labels).most_common()]
     commonest = {fold(label): label for label in reversed(spellings)}
     return {label: commonest[fold(label)] for label in spellings}
+
+
+def in_words(name: str, description: str = "") -> str:
+    """A class as an encoder should read it: "card_notArrived" becomes "card not Arrived"."""
+    words = re.sub(r"_+|(?<=[a-z])(?=[A-Z])", " ", name).strip()
+    return f"{words}: {description}" if description else words

@@ -1,15 +1,19 @@
 """Running a frozen transformer once over each text."""
 
 import hashlib
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import Linear
 
 from bemps_core import progress
 from bemps_core.devices import Device
@@ -22,6 +26,9 @@ Readout = Callable[[Any, Tensor, Tensor], Tensor]
 """From a network, token ids and their mask, both [rows, width], to a vector for each row."""
 
 _BATCH_TOKENS = {"cpu": 512, "cuda": 16_384}
+_TOKENISED_AT_ONCE = 2000
+_DEPTHS = (6, 8, 11)
+"""In twelfths of the network."""
 
 
 @dataclass(frozen=True)
@@ -34,23 +41,40 @@ class Encoder:
     def key(self) -> str:
         return digest(self.model.revision, self.model.prefix, self.max_length, self.device)
 
-    def tokenise(self, texts: Sequence[str]) -> list[list[int]]:
-        tokenizer = load_tokenizer(self.model.folder)
-        limit = min(self.max_length, tokenizer.model_max_length)
-        prefixed = [self.model.prefix + text for text in texts]
-        ids: list[list[int]] = tokenizer(prefixed, truncation=True, max_length=limit)["input_ids"]
+    @cached_property
+    def limit(self) -> int:
+        """The tokens that are read of each text."""
+        return int(min(self.max_length, load_tokenizer(self.model.folder).model_max_length))
+
+    def tokenise(self, texts: Sequence[str], whole: bool = False) -> list[list[int]]:
+        tokenizer, length = load_tokenizer(self.model.folder), None if whole else self.limit
+        ids = []
+        for start in range(0, len(texts), _TOKENISED_AT_ONCE):
+            prefixed = [self.model.prefix + text for text in texts[start : start + _TOKENISED_AT_ONCE]]
+            ids += tokenizer(prefixed, truncation=not whole, max_length=length)["input_ids"]
         return ids
 
-    def layers(self, texts: Sequence[str]) -> NDArray[np.float16]:
-        """The mean token of three layers, at 2/3, 5/6 and all of the depth: [rows, 3, width]."""
+    def layers(self, texts: Sequence[str]) -> list[NDArray[np.float16]]:
+        """The mean token at four depths, each [rows, its width]. The last is the model's usual embedding.
+
+        The others are the activations inside a feed-forward block. They are four times as wide as a layer's
+        output and cost nothing more, and they keep the tense, tone and form that the last layers discard.
+        """
 
         def readout(network: Any, ids: Tensor, mask: Tensor) -> Tensor:
-            states = network(input_ids=ids, attention_mask=mask, output_hidden_states=True).hidden_states
-            depth = len(states) - 1
-            sums = [(states[round(depth * k / 6)].float() * mask[..., None]).sum(1) for k in (4, 5, 6)]
-            return torch.cat(sums, 1) / mask.sum(1, keepdim=True)
+            shares = (mask / mask.sum(1, keepdim=True))[:, None]
+            inner: list[Tensor] = []
+            with ExitStack() as hooks:
+                for layer in network.modules():
+                    if isinstance(layer, Linear) and layer.in_features > layer.out_features == self.model.width:
+                        hooks.enter_context(layer.register_forward_pre_hook(lambda _, args: inner.append(args[0])))
+                last = network(input_ids=ids, attention_mask=mask).last_hidden_state
+            states = [inner[math.ceil(len(inner) * depth / 12) - 1] if inner else last for depth in _DEPTHS]
+            with torch.autocast(self.device.kind, enabled=False):
+                return torch.cat([(shares @ state.float())[:, 0] for state in (*states, last)], 1)
 
-        return self._encode(texts, "layers", "AutoModel", readout).reshape(len(texts), 3, -1)
+        joined = self._encode(texts, "activations", "AutoModel", readout)
+        return [*np.hsplit(joined[:, : -self.model.width], len(_DEPTHS)), joined[:, -self.model.width :]]
 
     def surprisal(self, texts: Sequence[str]) -> NDArray[np.float16]:
         """The language-model loss at 15% of the unmasked tokens, and zero elsewhere: [rows, max_length].

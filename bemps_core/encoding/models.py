@@ -19,6 +19,8 @@ class Model:
     folder: str
     revision: str
     """The Hub's commit, or a hash of a folder's files."""
+    width: int
+    """Of each layer's output."""
     prefix: str = ""
     """What the model was trained to see before each text."""
 
@@ -37,19 +39,20 @@ def find_model(name: str) -> Model:
             "Write them with save_pretrained()."
         )
     is_e5 = "e5" in Path(name).name.lower().replace("_", "-").split("-")
-    model = Model(str(folder.resolve()), revision, "query: " if is_e5 else "")
-    if _config(model).get("is_encoder_decoder"):
-        raise UserError(f'The model "{name}" generates text. Choose an encoder, such as one of the BERT family.')
-    return model
+    config = _config(folder)
+    width = config.get("hidden_size") or config.get("dim")
+    if config.get("is_encoder_decoder") or not width:
+        raise UserError(f'The model "{name}" is not a text encoder. Choose one of the BERT family.')
+    return Model(str(folder.resolve()), revision, width, "query: " if is_e5 else "")
 
 
 def has_language_head(model: Model) -> bool:
-    architectures = _config(model).get("architectures") or []
+    architectures = _config(Path(model.folder)).get("architectures") or []
     return any(name.endswith(("ForMaskedLM", "ForPreTraining")) for name in architectures)
 
 
-def _config(model: Model) -> Any:
-    return json.loads(Path(model.folder, "config.json").read_bytes())
+def _config(folder: Path) -> Any:
+    return json.loads((folder / "config.json").read_bytes())
 
 
 def _is_whole(folder: Path) -> bool:

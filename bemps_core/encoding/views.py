@@ -1,47 +1,67 @@
 """The views of a text data set that learners and strategies read. All are fitted on the pool alone."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch.nn.functional import normalize
 
 from bemps_core.encoding.frozen import Encoder
+from bemps_core.encoding.names import name_weights
+from bemps_core.encoding.sentences import Sentences
 from bemps_core.learners.base import Arrays
-
-_WIDTH = 384
-
-
-def vectors(encoder: Encoder, pool: list[str], test: list[str]) -> Arrays:
-    """Three layers side by side, each centred and normalised, cut down by PCA."""
-    layers = torch.from_numpy(encoder.layers(pool + test).astype(np.float32))
-    layers -= layers[: len(pool)].mean(0)
-    joined = normalize(layers, dim=2).flatten(1) / 3**0.5
-    pool_rows, test_rows = joined[: len(pool)], joined[len(pool) :]
-    axes = torch.linalg.eigh((pool_rows.T @ pool_rows).double()).eigenvectors[:, -_WIDTH:].float()
-    return {"pool": (pool_rows @ axes).numpy(), "test": (test_rows @ axes).numpy()}
+from bemps_core.learners.head import pool_sample
 
 
-def embedding(encoder: Encoder, pool: list[str], test: list[str]) -> Arrays:
+@dataclass(frozen=True)
+class Texts:
+    pool: list[str]
+    test: list[str]
+    classes: list[str]
+    """What each class means, in words."""
+
+
+def vectors(encoder: Encoder, texts: Texts) -> Arrays:
+    """The rows' features, what was fitted to make them, and what a head can learn without labels."""
+    sentences, sample = Sentences(encoder, texts.pool + texts.test + texts.classes), pool_sample(len(texts.pool))
+    fitted = sentences.fit(slice(0, len(texts.pool), sample.step))
+    rows, rest = sentences.features(fitted), len(texts.pool) + len(texts.test)
+    pool, last = rows[: len(texts.pool)], fitted["blocks"] == fitted["blocks"].max()
+    some = pool.dense[sample]
+    names = torch.zeros(len(last), len(texts.classes))
+    if texts.classes:
+        names[last] = name_weights(rows.dense[rest:, last], some[:, last])
+    arrays = fitted | pool.arrays("pool") | rows[len(texts.pool) : rest].arrays("test")
+    truncated = _truncated(encoder, sentences.tokens[: len(texts.pool)])
+    return arrays | truncated | {"names": names.numpy(), "scatter": (some.T @ some).numpy()}
+
+
+def embedding(encoder: Encoder, texts: Texts) -> Arrays:
     """The last layer's mean token, of length 1."""
-    return {"pool": normalize(torch.from_numpy(encoder.layers(pool)[:, -1].astype(np.float32))).numpy()}
+    return {"pool": normalize(torch.tensor(encoder.layers(texts.pool)[-1]).float()).numpy()}
 
 
-def surprisal(encoder: Encoder, pool: list[str], test: list[str]) -> Arrays:
-    return {"pool": encoder.surprisal(pool).astype(np.float32)}
+def surprisal(encoder: Encoder, texts: Texts) -> Arrays:
+    return {"pool": encoder.surprisal(texts.pool).astype(np.float32)}
 
 
-def tokens(encoder: Encoder, pool: list[str], test: list[str]) -> Arrays:
-    arrays: Arrays = {}
-    for split, texts in (("pool", pool), ("test", test)):
-        rows = encoder.tokenise(texts)
+def tokens(encoder: Encoder, texts: Texts) -> Arrays:
+    arrays = _truncated(encoder, encoder.tokenise(texts.pool, whole=True))
+    for split in ("pool", "test"):
+        rows = encoder.tokenise(getattr(texts, split))
         lengths = np.array([len(ids) for ids in rows], np.int32)
-        padded = np.zeros((len(rows), lengths.max()), np.int32)
-        padded[np.arange(lengths.max()) < lengths[:, None]] = np.concatenate(rows)
+        padded = np.zeros((len(rows), lengths.max(initial=0)), np.int32)
+        padded[np.arange(padded.shape[1]) < lengths[:, None]] = [token for ids in rows for token in ids]
         arrays |= {split: padded, f"{split}_lengths": lengths}
     return arrays
 
 
-VIEWS: dict[str, Callable[[Encoder, list[str], list[str]], Arrays]] = {
+def _truncated(encoder: Encoder, whole: list[list[int]]) -> Arrays:
+    """How many rows are too long, of how many, and the limit."""
+    return {"truncated": np.array([sum(len(ids) > encoder.limit for ids in whole), len(whole), encoder.limit])}
+
+
+VIEWS: dict[str, Callable[[Encoder, Texts], Arrays]] = {
     view.__name__: view for view in (vectors, embedding, surprisal, tokens)
 }

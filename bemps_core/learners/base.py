@@ -45,7 +45,9 @@ class Learner:
     reads: ClassVar[str] = "vectors"
     """The view of the rows that arrives as `inputs`."""
     is_network: ClassVar[bool] = False
-    """A network learns its own features, and needs a process to itself while it trains."""
+    """A network needs a process to itself while it trains."""
+    learns_features: ClassVar[bool] = False
+    """Whether strategies get their features from `score`, rather than from the view."""
 
     @property
     def classifier_models(self) -> Sequence[int]:
@@ -65,7 +67,7 @@ class Learner:
         raise NotImplementedError
 
     def score(self, weights: Arrays, inputs: Arrays, split: Split, seed: int, model: int) -> Arrays:
-        """`probs`, [rows, classes]; a network also gives `features`, [rows, width]."""
+        """`probs`, [rows, classes]; and the pool's `features`, [rows, width], if it learns them."""
         raise NotImplementedError
 
 

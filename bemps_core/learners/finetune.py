@@ -38,6 +38,7 @@ class Finetune(Learner):
 
     reads: ClassVar[str] = "tokens"
     is_network: ClassVar[bool] = True
+    learns_features: ClassVar[bool] = True
 
     @property
     def classifier_models(self) -> Sequence[int]:

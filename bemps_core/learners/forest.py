@@ -27,7 +27,7 @@ class Forest(Learner):
         if model and self.classifier:
             labels, _ = labels.split(generator)
         seen = np.unique(labels.targets)
-        probs = {split: np.zeros((len(rows), labels.classes), np.float32) for split, rows in inputs.items()}
+        probs = {split: np.zeros((len(inputs[split]), labels.classes), np.float32) for split in ("pool", "test")}
         if len(seen) == 1:
             for values in probs.values():
                 values[:, seen] = 1

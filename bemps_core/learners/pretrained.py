@@ -1,5 +1,6 @@
 """Loading a pretrained transformer from a folder, without running its code or opening a pickle."""
 
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -13,6 +14,7 @@ def load_model(folder: str, auto_class: str, **options: Any) -> Any:
     )
 
 
+@lru_cache(maxsize=2)
 def load_tokenizer(folder: str) -> Any:
     return _quiet_transformers().AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
 

@@ -1,45 +1,79 @@
-"""A linear head on frozen features."""
+"""A linear head on frozen features, with its prior taken from the labels, the class names and the pool."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+import torch
+from torch import Tensor
 
 from bemps_core.learners.base import Arrays, Labels, Learner, Split, model_generator
+from bemps_core.learners.calibration import target_confidence, temperature
+from bemps_core.learners.evidence import block_shares
+from bemps_core.learners.head import Head, Rows, pool_sample
+from bemps_core.learners.logistic import Problem, balance
+from bemps_core.learners.self_training import self_train
+
+_NGRAM_SHARE = 0.25
+"""Of the prior variance. The evidence cannot choose it: rows share so few n-grams that they pass for noise."""
+_STRATEGY_WIDTH = 384
 
 
 @dataclass(frozen=True, kw_only=True)
 class Probe(Learner):
-    prior_variance: float = 10.0
+    prior_variance: float = 20.0
+    without: tuple[str, ...] = ()
+    """The ingredients that are switched off."""
+
+    learns_features: ClassVar[bool] = True
 
     def train(self, inputs: Arrays, labels: Labels, extra: Labels, seed: int, model: int) -> Arrays:
+        generator = model_generator(seed, labels, model)
         if model:
-            labels, _ = labels.split(model_generator(seed, labels, model))
-        return {"head": fit_head(inputs["pool"][labels.rows], labels, self.prior_variance)}
+            labels, _ = labels.split(generator)
+        # Shuffled, so that any first few are a random sample, and so is every fourth.
+        labels = labels.take(generator.permutation(len(labels)))
+        pool, targets = Rows.of(inputs, "pool"), torch.from_numpy(labels.targets)
+        known, sample = pool[labels.rows], pool[pool_sample(len(pool.dense))]
+
+        shares = self._shares(inputs, known, targets, labels.classes)
+        ngram_share = 0.0 if "ngrams" in self.without or not known.ngrams.nnz else _NGRAM_SHARE
+        names = torch.zeros(len(shares), labels.classes)
+        if "names" in inputs and "names" not in self.without:
+            names = torch.from_numpy(inputs["names"])
+        problem = Problem(known, targets, (1 - ngram_share) * shares, ngram_share, names, self.prior_variance)
+
+        head = problem.fit()
+        plain = logits = head.logits(sample)
+        if "scatter" in inputs and "self-training" not in self.without:
+            head = self_train(head, plain, sample.dense, torch.from_numpy(inputs["scatter"]), shares)
+            logits = head.logits(sample)
+        if "calibration" not in self.without:
+            head = head.scaled(temperature(logits, target_confidence(problem.held_out_logits(), targets, plain)))
+        return head.arrays() | _strategy_columns(sample.dense, shares)
 
     def score(self, weights: Arrays, inputs: Arrays, split: Split, seed: int, model: int) -> Arrays:
-        head = weights["head"]
-        return {"probs": softmax(inputs[split] @ head[:-1] + head[-1], axis=1)}
+        scored: Arrays = {"probs": Head.of(weights).logits(Rows.of(inputs, split)).softmax(1).numpy()}
+        if split == "pool":
+            scored["features"] = inputs[split].take(weights["columns"], 1) * weights["scales"]
+        return scored
+
+    def _shares(self, inputs: Arrays, known: Rows, targets: Tensor, classes: int) -> Tensor:
+        """For each column, its block's share of the prior variance: [width]."""
+        if "blocks" not in inputs:
+            return torch.ones(known.dense.shape[1])
+        blocks = torch.from_numpy(inputs["blocks"])
+        count = int(blocks.max()) + 1
+        if "layers" in self.without:
+            return (blocks == count - 1).float()
+        if "weighting" in self.without:
+            return torch.full(blocks.shape, 1 / count)
+        parts = [known.dense[:, blocks == block] for block in range(count)]
+        return block_shares(parts, targets, balance(targets), classes)[blocks]
 
 
-def fit_head(features: NDArray[np.float32], labels: Labels, prior_variance: float) -> NDArray[np.float32]:
-    """Class-balanced logistic regression: [labels, width] -> [width + 1, classes], the intercept last.
-
-    Unlike scikit-learn's, it has a column for every class and a prior on the intercept, so a class with no
-    label yet keeps a small probability, and one class is enough to start from.
-    """
-    design = np.column_stack([features, np.ones(len(features))])
-    onehot = np.eye(labels.classes)[labels.targets]
-    counts = onehot.sum(0)
-    balance = len(labels) / (np.count_nonzero(counts) * counts[labels.targets, None])
-
-    def loss_and_gradient(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        log_probs = log_softmax(design @ flat.reshape(-1, labels.classes), axis=1)
-        loss = flat @ flat / (2 * prior_variance) - (balance * onehot * log_probs).sum()
-        return loss, flat / prior_variance + (design.T @ (balance * (np.exp(log_probs) - onehot))).ravel()
-
-    start = np.zeros(design.shape[1] * labels.classes)
-    fitted = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"maxiter": 500})
-    return np.asarray(fitted.x, np.float32).reshape(-1, labels.classes)
+def _strategy_columns(dense: Tensor, shares: Tensor) -> Arrays:
+    """Strategies pay for each feature, so they get the columns that carry most of the head's prior variance."""
+    variances = (shares * dense[:: -(-len(dense) // 1000)].square().sum(0)).numpy()
+    columns = np.sort(np.argsort(-variances, kind="stable")[:_STRATEGY_WIDTH])
+    return {"columns": columns, "scales": shares.sqrt().numpy()[columns]}

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
+from safetensors import safe_open
 
 from bemps_core.encoding.frozen import Encoder
 from bemps_core.encoding.table import table_vectors
-from bemps_core.encoding.views import VIEWS
+from bemps_core.encoding.views import VIEWS, Texts
 from bemps_core.learners.base import Arrays
-from bemps_core.rounds.cache import Cache
+from bemps_core.rounds.cache import Cache, is_cached
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,8 @@ class Corpus:
 
     pool: Path
     test: Path
+    classes: tuple[str, ...] = ()
+    """What each class means, in words."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class View:
     """None for a table, which has only the one view."""
 
     def path(self, cache: Cache, corpus: Corpus) -> Path:
-        recipe = self.encoder and (self.name, self.encoder.key)
+        recipe = self.encoder and (self.name, self.encoder.key, corpus.classes if self.name == "vectors" else ())
         return cache.path("views", corpus.pool.name, corpus.test.name, recipe)
 
 
@@ -36,6 +39,16 @@ def encode(cache: Cache, corpus: Corpus, view: View) -> Path:
         pool, test = pd.read_parquet(corpus.pool), pd.read_parquet(corpus.test)
         if view.encoder is None:
             return table_vectors(pool, test)
-        return VIEWS[view.name](view.encoder, pool["text"].tolist(), test["text"].tolist())
+        texts = Texts(pool["text"].tolist(), test["text"].tolist(), list(corpus.classes))
+        return VIEWS[view.name](view.encoder, texts)
 
     return cache.fill(view.path(cache, corpus), compute)
+
+
+def truncation_notes(view: Path) -> list[str]:
+    """What to tell the user about the rows that the encoder did not read whole."""
+    if not is_cached(view):
+        return []
+    with safe_open(view, "numpy") as arrays:
+        cut, rows, limit = arrays.get_tensor("truncated") if "truncated" in arrays.keys() else (0, 0, 0)  # noqa: SIM118
+    return [f"{cut:,} of {rows:,} rows were truncated: the encoder reads their first {limit} tokens."] if cut else []

@@ -29,12 +29,14 @@ class Recipe:
     inputs: View
     features: dict[str, View | None]
     """For each strategy, the view that it reads."""
+    start: View | None
+    """The view from which the first batch is chosen, unless it is drawn at random."""
     description: dict[str, Any]
     """All that shapes a curve apart from the data, the strategy and the seed."""
 
     @property
     def views(self) -> list[View]:
-        return list(dict.fromkeys(view for view in (self.inputs, *self.features.values()) if view))
+        return list(dict.fromkeys(view for view in (self.inputs, self.start, *self.features.values()) if view))
 
 
 def make_recipe(settings: Settings, kind: str) -> Recipe:
@@ -59,18 +61,19 @@ def make_recipe(settings: Settings, kind: str) -> Recipe:
             return View("surprisal", _language_encoder(settings, device))
         if "embedding" in needs:
             return View("embedding", encoder)
-        return View(learner.reads, encoder) if "features" in needs and not learner.is_network else None
+        return View(learner.reads, encoder) if "features" in needs and not learner.learns_features else None
 
-    description = {"learner": name, **settings.pick("initial", "batch_size", "language_model")}
+    description = {"learner": name, **settings.pick("start", "initial", "batch_size", "language_model")}
     description |= asdict(settings.options)
     description |= {key: value for key, value in asdict(learner).items() if key not in ("folder", "device")}
     if settings.validation == "fixed":
         description["validation_size"] = settings.validation_size
     if encoder:
-        description |= settings.pick("model", "max_length")
+        description |= settings.pick("model", "max_length", "descriptions")
         description |= {"revision": encoder.model.revision, "precision": device.precision}
     views = {strategy: features(strategy) for strategy in settings.strategies or []}
-    return Recipe(learner, device, View(learner.reads, encoder), views, description)
+    start = View("vectors", encoder) if settings.start == "typical" else None
+    return Recipe(learner, device, View(learner.reads, encoder), views, start, description)
 
 
 def _language_encoder(settings: Settings, device: Device) -> Encoder:

@@ -58,8 +58,8 @@ class RoundState:
 
     @property
     def pool_outputs(self) -> list[Output]:
-        """What the strategy reads; a network's features come from the first of them."""
-        learnt = "features" in self.needs and self.learner.is_network
+        """What the strategy reads; learnt features come from the first of them."""
+        learnt = "features" in self.needs and self.learner.learns_features
         if "members" in self.needs:
             models = self.learner.member_models
         elif "probs" in self.needs:

@@ -6,7 +6,8 @@ from pydantic import BaseModel
 
 from bemps_core.acquisition.strategies import find_strategy
 from bemps_core.data.dataset import Dataset, load_dataset
-from bemps_core.errors import UserError
+from bemps_core.encoding.language import with_fitting_model
+from bemps_core.errors import UserError, suggest
 from bemps_core.plugins import is_plugin, plugin_source
 from bemps_core.settings import COLUMNS, OWN_SETTINGS, SIZES, Settings
 from bemps_core.simulation.folder import check_writable
@@ -38,7 +39,10 @@ class Case(BaseModel, frozen=True):
             find_strategy(name)
         check_writable(self.out)
         dataset = load_dataset(self.data, test=self.test, **self.settings.pick(*COLUMNS, *SIZES))
-        settings = self.settings.resolved(dataset.kind)
+        if dataset.kind == "text":
+            settings = with_fitting_model(self.settings, dataset.pool.inputs["text"].tolist(), dataset.notes)
+        else:
+            settings = self.settings.resolved("table")
         _check_pairings(settings, dataset)
         _check_sizes(settings, dataset)
         return dataset, settings
@@ -60,6 +64,9 @@ def _check_pairings(settings: Settings, dataset: Dataset) -> None:
     if settings.classifier and not is_plugin(settings.classifier):
         raise UserError(f'Write the classifier "{settings.classifier}" as module:name, like sklearn.svm:SVC.')
     plugin_source(settings.classifier or "")
+    for name in settings.descriptions:
+        if name not in dataset.classes:
+            raise UserError(f'"{name}" is described, but is not a class. {suggest(name, dataset.classes)}')
     if settings.metric in ("auroc", "auprc") and len(dataset.classes) != 2:
         raise UserError(f"{settings.metric} needs two classes, and {dataset.name} has {len(dataset.classes)}.")
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from bemps_core.atomic import replacing
 from bemps_core.data.dataset import Rows
+from bemps_core.data.labels import in_words
 from bemps_core.data.sampling import fingerprints
 from bemps_core.hashing import digest
 from bemps_core.rounds.cache import Cache
@@ -46,12 +47,13 @@ def ingest(case: Case) -> Ingested:
     def labels(rows: Rows) -> Path:
         return write(pd.DataFrame({"id": rows.ids, "label": rows.labels}))
 
+    meanings = tuple(in_words(name, settings.descriptions.get(name, "")) for name in dataset.classes)
     return Ingested(
         name=case.origin.dataset or dataset.name,
         kind=dataset.kind,
         settings=settings,
         cache=cache,
-        corpus=Corpus(write(dataset.pool.inputs), write(dataset.test.inputs)),
+        corpus=Corpus(write(dataset.pool.inputs), write(dataset.test.inputs), meanings),
         pool_labels=labels(dataset.pool),
         test_labels=labels(dataset.test),
         classes=dataset.classes,

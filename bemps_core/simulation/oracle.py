@@ -10,6 +10,7 @@ from bemps_core.acquisition.pool import make_pool
 from bemps_core.acquisition.selection import choose
 from bemps_core.acquisition.strategies import STRATEGIES
 from bemps_core.learners.base import Arrays, Labels
+from bemps_core.rounds.start import typical_rows
 from bemps_core.rounds.steps import save_labels
 from bemps_core.simulation.ingest import Ingested
 
@@ -28,9 +29,11 @@ class Oracle:
         """The fixed validation set, the same for every seed."""
         return np.random.default_rng([0, 2]).permutation(len(self.ids))[: self.data.settings.reserved]
 
-    def initial(self, seed: int) -> NDArray[np.int64]:
-        """Drawn without a look at the labels, and the same for every strategy."""
+    def initial(self, seed: int, view: Path | None) -> NDArray[np.int64]:
+        """Typical rows of the view, or else random ones: chosen without a label, and the same for every strategy."""
         pool = make_pool(size=len(self.ids), reserved=self.reserved(), seed=seed)
+        if view:
+            return typical_rows(view, pool.candidates.numpy(), self.data.settings.initial, seed)
         return choose(STRATEGIES["random"], pool, self.data.settings.initial).rows.numpy()
 
     def reveal(self, rows: NDArray[np.int64]) -> Path:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from bemps_core.errors import UserError
 from bemps_core.plugins import plugin_source
 from bemps_core.rounds.cache import load
+from bemps_core.rounds.corpus import View, truncation_notes
 from bemps_core.rounds.recipe import make_recipe
 from bemps_core.rounds.state import RoundState
 from bemps_core.simulation.case import Origin
@@ -62,11 +63,9 @@ class Simulation:
         """The run's remaining rounds. Each must be recorded before the next is asked for."""
         for number in self.rounds_left(strategy, seed):
             if number == 0:
-                initial = self.oracle.initial(seed)
+                initial = self.oracle.initial(seed, self._path(self.recipe.start))
                 self._add_picks(strategy, seed, 0, initial, np.full(len(initial), np.nan))
-            picks = self.folder.picked(strategy, seed)
-            state = self._state(self.oracle.ids.get_indexer(picks["id"][picks["round"] <= number]), seed)
-            view = self.recipe.features[strategy]
+            state = self._state(self._rows(strategy, seed, number), seed)
             is_last = number + 1 == len(self.counts)
             yield replace(
                 state,
@@ -74,7 +73,7 @@ class Simulation:
                 round=number,
                 strategy=strategy,
                 strategy_source=self.sources[strategy],
-                features=view.path(self.data.cache, self.data.corpus) if view else None,
+                features=self._path(self.recipe.features[strategy]),
                 batch_size=0 if is_last else self.counts[number + 1] - self.counts[number],
             )
 
@@ -84,8 +83,8 @@ class Simulation:
         run = {"dataset": self.data.name, "strategy": state.strategy, "seed": state.seed}
         self.folder.add_curve(pd.DataFrame([run | {"round": state.round, "n_labels": state.n_labels} | figures]))
         # Every strategy starts from the seed's first labels, so those weights stay until the seed is done.
-        shared = state.strategy != self.runs[-1][0] and self._state(self.oracle.initial(state.seed), state.seed)
-        self.data.cache.prune(keep=state.paths | (shared.paths if shared else set()))
+        first = self._state(self._rows(state.strategy, state.seed, 0), state.seed)
+        self.data.cache.prune(keep=state.paths | (first.paths if state.strategy != self.runs[-1][0] else set()))
 
     def all_labels_round(self) -> RoundState | None:
         """The round behind the dashed line, if it is wanted and still to do."""
@@ -98,6 +97,20 @@ class Simulation:
     def record_all_labels(self, figures: dict[str, float]) -> None:
         self.folder.update(all_labels={name: value for name, value in figures.items() if not np.isnan(value)})
         self.data.cache.prune(keep=())
+
+    def note_truncation(self) -> list[str]:
+        """Add it to the folder's notes, once the rows have been encoded."""
+        notes = truncation_notes(self.recipe.inputs.path(self.data.cache, self.data.corpus))
+        self.folder.update(notes=self.data.notes + notes)
+        return notes
+
+    def _path(self, view: View | None) -> Path | None:
+        return view.path(self.data.cache, self.data.corpus) if view else None
+
+    def _rows(self, strategy: str, seed: int, number: int) -> NDArray[np.int64]:
+        """The rows that this round of a run trains on."""
+        picks = self.folder.picked(strategy, seed)
+        return np.asarray(self.oracle.ids.get_indexer(picks["id"][picks["round"] <= number]), np.int64)
 
     def _state(self, rows: NDArray[np.int64], seed: int) -> RoundState:
         return RoundState(

@@ -113,7 +113,7 @@ def test_core_mse_joint_equals_inverting_the_posterior_after_every_pick(ensemble
     m = sum(mu[x] * np.outer(phi[x], phi[x]) for x in range(40))
 
     def risk(rows):
-        return np.trace(m @ np.linalg.inv(np.eye(6) / 10 + sum(lam[x] * np.outer(phi[x], phi[x]) for x in rows)))
+        return np.trace(m @ np.linalg.inv(np.eye(6) / 20 + sum(lam[x] * np.outer(phi[x], phi[x]) for x in rows)))
 
     taken, falls = [0, 1, 2], []
     for _ in range(8):

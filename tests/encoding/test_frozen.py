@@ -22,16 +22,26 @@ def cold(tmp_path_factory, monkeypatch):
 def test_a_rows_vector_does_not_depend_on_its_batch_mates(minilm, messages, cold):
     encoder, texts = Encoder(minilm, 128, Device()), messages["text"].tolist()[:80]
     cold()
-    together = encoder.layers(texts)
+    together = np.hstack(encoder.layers(texts))
     cold()
-    assert np.array_equal(encoder.layers(texts[::-7]), together[::-7])
+    assert np.array_equal(np.hstack(encoder.layers(texts[::-7])), together[::-7])
 
 
 def test_the_last_layer_is_the_models_usual_embedding(minilm):
     encoder, text = Encoder(minilm, 128, Device()), "Where is my parcel?"
     ids = torch.tensor(encoder.tokenise([text]))
     expected = load_model(minilm.folder, "AutoModel")(input_ids=ids).last_hidden_state.mean(1).detach()
-    np.testing.assert_allclose(encoder.layers([text])[:, -1], expected, atol=3e-3)
+    np.testing.assert_allclose(encoder.layers([text])[-1], expected, atol=3e-3)
+
+
+def test_the_other_layers_are_the_mean_activations_inside_blocks(minilm):
+    encoder, text = Encoder(minilm, 128, Device()), "Where is it?"
+    network = load_model(minilm.folder, "AutoModel")
+    states = network(input_ids=torch.tensor(encoder.tokenise([text])), output_hidden_states=True).hidden_states
+    for ours, depth in zip(encoder.layers([text]), (2, 3, 5), strict=False):
+        layer = network.encoder.layer[depth]
+        expected = layer.intermediate(layer.attention(states[depth])[0]).mean(1).detach()
+        np.testing.assert_allclose(ours, expected, atol=3e-3)
 
 
 def test_each_text_is_encoded_once_even_across_an_interruption(cold):
@@ -66,8 +76,9 @@ def test_the_key_follows_revision_length_and_precision(minilm):
 
 def test_the_test_set_does_not_shape_the_pools_features(tiny_model, messages):
     encoder, texts = Encoder(find_model(tiny_model), 128, Device()), messages["text"].tolist()
-    one, other = (views.vectors(encoder, texts[:100], test)["pool"] for test in (texts[100:], ["hello"]))
-    assert np.array_equal(one, other)
+    one, other = (views.vectors(encoder, views.Texts(texts[:100], test, ["a", "b"])) for test in (texts[100:], ["hi"]))
+    for name in one:
+        assert name.startswith("test") or np.array_equal(one[name], other[name]), name
 
 
 @pytest.mark.parametrize(("text", "positions"), [("hi", 1), ("where is it " * 7, 3), ("a " * 500, 9)])

@@ -10,7 +10,12 @@ from pandas.testing import assert_frame_equal
 from bemps_core.acquisition.strategies import STRATEGIES
 from bemps_core.errors import UserError
 from bemps_core.evaluation.comparison import compare
+from bemps_core.rounds.corpus import encode, truncation_notes
+from bemps_core.rounds.recipe import make_recipe
+from bemps_core.settings import Settings
+from bemps_core.simulation.case import Case
 from bemps_core.simulation.folder import Folder, find_results, locked
+from bemps_core.simulation.ingest import ingest
 
 SOME = ["core-mse", "core-mse-joint", "random"]
 
@@ -210,3 +215,32 @@ def test_the_label_under_another_name_is_no_feature(simulate, tmp_path, copy):
     folder = simulate(tmp_path / "leak.csv", trees=10)
     assert folder.curves["accuracy"].max() < 0.75
     assert f'These columns are ignored: "{copy}".' in folder.manifest["notes"]
+
+
+def test_a_typical_start_takes_a_row_from_every_cluster(simulate, tmp_path):
+    groups = np.repeat(np.arange(6), [200, 200, 20, 20, 20, 20])
+    points = np.eye(6)[groups] + np.random.default_rng(0).normal(size=(480, 6)) / 50
+    pd.DataFrame(points).add_prefix("x").assign(label=groups).to_csv(tmp_path / "groups.csv", index=False)
+    picks = simulate(tmp_path / "groups.csv", preset="fast", initial=6, rounds=0, seeds=3).picks
+    assert picks.groupby(["strategy", "seed"])["label"].nunique().tolist() == [6] * 6
+
+
+def test_descriptions_stand_in_for_meaningless_names(simulate, messages, minilm, tmp_path):
+    codes, names = pd.factorize(messages["label"])
+    messages.assign(label=codes).to_csv(tmp_path / "coded.csv", index=False)
+    common = {"model": minilm.folder, "rounds": 0, "initial": 6, "seeds": 4, "start": "random", "cache": "shared"}
+    bare = simulate(tmp_path / "coded.csv", "bare", **common)
+    described = simulate(tmp_path / "coded.csv", descriptions={str(k): name for k, name in enumerate(names)}, **common)
+    assert described.curves["accuracy"].mean() > bare.curves["accuracy"].mean() + 0.05
+    with pytest.raises(UserError, match='"9" is described, but is not a class'):
+        simulate(tmp_path / "coded.csv", descriptions={"9": "nine"}, **common)
+
+
+@pytest.mark.parametrize("preset", ["fast", "paper"])
+def test_truncated_rows_are_counted(tiny_model, tmp_path, preset):
+    rows = pd.DataFrame({"text": [f"{'word ' * n}" for n in range(1, 21)], "label": ["a", "b"] * 10})
+    rows.to_csv(file := tmp_path / "long.csv", index=False)
+    settings = Settings(preset=preset, model=tiny_model, max_length=16, initial=2)
+    data = ingest(Case(data=str(file), test=str(file), out=tmp_path / "out", settings=settings))
+    view = encode(data.cache, data.corpus, make_recipe(data.settings, "text").inputs)
+    assert truncation_notes(view) == ["6 of 20 rows were truncated: the encoder reads their first 16 tokens."]

@@ -1,0 +1,39 @@
+"""An encoder that can read the data's language."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from bemps_core.settings import PRESETS, Settings
+
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+_SAMPLE, _CHARACTERS = 300, 1000
+_SURE = 0.9
+_FOREIGN_SHARE = 0.15
+
+
+def with_fitting_model(settings: Settings, texts: Sequence[str], notes: list[str]) -> Settings:
+    """The settings resolved for these texts. A model that the user named stays, and so does the paper's."""
+    resolved = settings.resolved("text")
+    english = {preset["model"] for preset in PRESETS.values()}
+    if resolved.model not in english or not (languages := foreign_languages(texts)):
+        return resolved
+    found = f"The texts are not all English ({languages})"
+    if settings.model or resolved.preset == "paper":
+        notes.append(f"{found}, and {resolved.model} reads only English. Name another with --model.")
+        return resolved
+    notes.append(f"{found}, so the encoder is {MULTILINGUAL}.")
+    return resolved.model_copy(update={"model": MULTILINGUAL})
+
+
+def foreign_languages(texts: Sequence[str]) -> str:
+    """Such as "de 70%, en 30%", or nothing if nearly all of a sample is English."""
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+    sample = [text[:_CHARACTERS].lower() for text in texts[:: -(-len(texts) // _SAMPLE)]]
+    # A word or two could be any language, so only the rows about which it is sure have a vote.
+    votes = Counter(language for language, probability in map(identifier.classify, sample) if probability > _SURE)
+    if votes.total() - votes["en"] <= _FOREIGN_SHARE * votes.total():
+        return ""
+    return ", ".join(f"{language} {count / votes.total():.0%}" for language, count in votes.most_common(3))

@@ -1,0 +1,67 @@
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from bemps_core.data.labels import in_words
+from bemps_core.devices import Device
+from bemps_core.encoding.frozen import Encoder
+from bemps_core.encoding.language import MULTILINGUAL, with_fitting_model
+from bemps_core.encoding.ngrams import fit_ngrams, weigh_ngrams
+from bemps_core.encoding.views import Texts, vectors
+from bemps_core.learners.base import Labels
+from bemps_core.learners.probe import Probe
+from bemps_core.settings import PRESETS, Settings
+
+GERMAN = ["Mein Paket ist immer noch nicht angekommen.", "Ich möchte mein Geld zurück, die Ware war beschädigt."]
+JAPANESE = ["荷物がまだ届いていません。", "パスワードを忘れてしまいました。"]
+
+
+def test_ngrams_are_tfidf_of_tokens_and_pairs():
+    generator = np.random.default_rng(0)
+    pool, new = ([generator.integers(most, size=n).tolist() for n in range(2, 30)] for most in (12, 15))
+    reference = TfidfVectorizer(analyzer=lambda ids: [*map(str, [*ids, *pairwise(ids)])], min_df=2, sublinear_tf=True)
+    ours, theirs = weigh_ngrams(fit_ngrams(pool), new), reference.fit(pool).transform(new)
+    np.testing.assert_allclose((ours @ ours.T).toarray(), (theirs @ theirs.T).toarray(), atol=1e-5)
+
+
+def test_class_names_alone_sort_the_rows(minilm, messages):
+    classes = sorted(set(messages["label"]))
+    view = vectors(Encoder(minilm, 128, Device()), Texts(messages["text"].tolist(), [], classes))
+    assert (np.array(classes)[(view["pool"] @ view["names"]).argmax(1)] == messages["label"]).mean() > 0.65
+
+
+@pytest.mark.parametrize(("pool", "classes"), [(["same"] * 5, 2), (["one"], 1), (["one", "two", "three"], 4)])
+def test_a_pool_with_next_to_nothing_in_it_still_gives_probabilities(minilm, pool, classes):
+    view = vectors(Encoder(minilm, 128, Device()), Texts(pool, ["new"], list("abcd")[:classes]))
+    labels = Labels(np.array([0]), np.array([0]), classes)
+    probs = Probe().score(Probe().train(view, labels, labels, 0, 0), view, "test", 0, 0)["probs"]
+    np.testing.assert_allclose(probs.sum(1), [1], atol=1e-5)
+
+
+def test_a_name_is_read_as_words():
+    assert in_words("card_notArrived", "It is late") == "card not Arrived: It is late"
+
+
+@pytest.mark.parametrize(("foreign", "english", "code"), [(GERMAN, 0, "de"), (JAPANESE, 0, "ja"), (GERMAN, 100, "de")])
+def test_other_languages_get_a_multilingual_encoder(messages, foreign, english, code):
+    notes = []
+    assert (
+        with_fitting_model(Settings(), foreign * 25 + messages["text"].tolist()[:english], notes).model == MULTILINGUAL
+    )
+    assert f"{code} " in notes[0]
+    assert MULTILINGUAL in notes[0]
+
+
+def test_english_keeps_its_encoder_even_in_short_or_numeric_rows(messages):
+    for texts in (messages["text"].tolist() + GERMAN, [" ".join(t.split()[:2]) for t in messages["text"]], ["12", "7"]):
+        notes = []
+        assert (with_fitting_model(Settings(), texts, notes).model, notes) == (PRESETS["fast"]["model"], [])
+
+
+@pytest.mark.parametrize("values", [{"preset": "paper"}, {"model": PRESETS["fast"]["model"]}])
+def test_a_chosen_english_model_stays_with_a_warning(values):
+    notes, settings = [], Settings(**values)
+    assert with_fitting_model(settings, GERMAN, notes) == settings.resolved("text")
+    assert "reads only English" in notes[0]
