@@ -1,4 +1,4 @@
-"""The error that a user can fix."""
+"""The error that a user can fix, and the phrases of messages."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -15,3 +15,12 @@ def suggest(word: str, choices: Iterable[str]) -> str:
         return f'Did you mean "{nearest[0]}"?'
     more = f" and {len(known) - 25} more" if len(known) > 25 else ""
     return f"Choose from: {', '.join(known[:25])}{more}."
+
+
+def counted(count: int, thing: str) -> str:
+    return f"1 {thing}" if count == 1 else f"{count:,} {thing}s"
+
+
+def listed(names: list[str]) -> str:
+    more = f" and {len(names) - 8:,} more" if len(names) > 8 else ""
+    return ", ".join(f'"{name}"' for name in names[:8]) + more

@@ -41,6 +41,8 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 COLUMNS = ("text_column", "label_column", "id_column", "feature_columns")
 SIZES = ("pool_size", "test_size", "test_share")
+PROJECT_SETTINGS = ("focus", "show_columns", "random_share", "format", "annotators", "overlap")
+SIMULATION_SETTINGS = ("seeds", "initial", "start", "rounds", "all_labels", "metric", "validation_size", *SIZES)
 
 OWN_SETTINGS = {
     "fast": ("without",),
@@ -76,13 +78,20 @@ class Settings(BaseModel):
         default="f1_weighted", description="The metric that leads the report"
     )
 
-    text_column: str | None = Field(default=None, description="The column of texts")
+    text_column: str | list[str] | None = Field(default=None, description="The column of texts, or several to join")
     label_column: str | None = Field(default=None, description="The column of classes")
     id_column: str | None = Field(default=None, description="The column of row ids")
     feature_columns: list[str] | None = Field(default=None, min_length=1, description="Read these columns as a table")
     pool_size: int | None = _count(None, "Use a random part of the pool", least=2)
     test_size: int | None = _count(None, "Use a random part of the test set")
     test_share: float = Field(default=0.2, gt=0, lt=1, description="The share held out when there is no test set")
+
+    focus: str | None = Field(default=None, description="The class that matters most")
+    show_columns: list[str] = Field(default=[], description="Other columns that annotators may see")
+    random_share: float = Field(default=0.2, ge=0, le=1, description="The share of a batch that measures accuracy")
+    format: Literal["xlsx", "csv", "label-studio"] = Field(default="xlsx", description="Of the batch files")
+    annotators: int = Field(default=1, ge=1, le=100, description="Files to split a batch into")
+    overlap: float = Field(default=0, ge=0, description="Rows that every annotator gets, or below 1 their share")
 
     model: str | None = Field(default=None, min_length=1, description="A Hugging Face Hub name or a folder")
     max_length: int | None = _count(None, "Tokens read from each text", least=8)

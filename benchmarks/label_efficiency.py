@@ -8,52 +8,17 @@ It runs the steps of `bemps simulate` in a bare loop, so that the baseline and t
 
 import argparse
 import json
-import time
-from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 import efficiency_tables
 import methods
-import numpy as np
 import pandas as pd
-import torch
+from efficiency_runs import ABLATIONS, Run, prepare, simulate
 from joblib import Parallel, delayed
-
-from bemps_core.atomic import write_text
-from bemps_core.evaluation.metrics import measure
-from bemps_core.learners.base import Labels
-from bemps_core.rounds.cache import load
-from bemps_core.rounds.corpus import encode
-from bemps_core.rounds.recipe import make_recipe
-from bemps_core.settings import Settings
-from bemps_core.simulation.case import Case
-from bemps_core.simulation.ingest import ingest
-from bemps_core.simulation.oracle import Oracle
 
 SETS = ["ag_news", "pubmed_rct", "sst5", "trec", "banking77", "imdb"]
 TUNING_SETS = ["pubmed_rct", "sst5", "banking77"]
 DEFAULT = "core-mse-joint"
-ABLATIONS = {
-    "default": {},
-    **{f"no {part}": {"without": [part]} for part in ("layers", "weighting", "ngrams", "names", "self-training")},
-    "no calibration": {"without": ["calibration"]},
-    "random start": {"start": "random"},
-}
-
-
-@dataclass(frozen=True)
-class Run:
-    data: str
-    """A set's name, and after a + how it is changed: see `make_case`."""
-    learner: str
-    """baseline, or a name in ABLATIONS."""
-    strategy: str
-    seed: int
-    rounds: int = 10
-
-    def path(self, out):
-        return out / "curves" / f"{self.data} {self.learner} {self.strategy} {self.seed}.json"
 
 
 def grid(sets, learners, strategies, seeds=5, rounds=10):
@@ -72,65 +37,6 @@ STUDIES = {
     + grid(VALIDATION, ["default"], ["random"], seeds=3)
     + grid([f"{name}+digits" for name in TUNING_SETS], ["default"], [DEFAULT], seeds=3),
 }
-
-
-def make_case(data, folder, out, **values):
-    """+validation tests on 30% of the pool, +digits also numbers the classes, and +rareK thins class K to 1%."""
-    name, _, change = data.partition("+")
-    source, test = folder / name, None
-    if change:
-        rows, source = pd.read_parquet(folder / name / "train.parquet"), out / "data" / f"{data}.parquet"
-        if change == "digits":
-            rows["label"] = pd.factorize(rows["label"], sort=True)[0]
-        if change.startswith("rare"):
-            rare = rows["label"] == sorted(set(rows["label"]))[int(change[-1])]
-            rows, test = rows[~rare | (rare.cumsum() <= (~rare).sum() / 99)], str(folder / name / "test.parquet")
-        if not source.exists():
-            source.parent.mkdir(parents=True, exist_ok=True)
-            rows.to_parquet(source, index=False)
-    return Case(data=str(source), test=test, out=out / data, settings=Settings.parse({"test_share": 0.3, **values}))
-
-
-@lru_cache(1)
-def prepare(data, folder, out):
-    ingested = ingest(make_case(data, folder, out))
-    view = make_recipe(ingested.settings, "text").inputs
-    return ingested, Oracle(ingested), view.encoder, encode(ingested.cache, ingested.corpus, view)
-
-
-@lru_cache(1)
-def usual_embeddings(encoder, corpus):
-    """What sentence-transformers gives: the last layer's mean token, of length 1."""
-    texts = {split: pd.read_parquet(getattr(corpus, split))["text"].tolist() for split in ("pool", "test")}
-    layers = {split: encoder.layers(rows)[-1].astype(np.float32) for split, rows in texts.items()}
-    return {split: rows / np.linalg.norm(rows, axis=1, keepdims=True) for split, rows in layers.items()}
-
-
-def simulate(run, folder, out):
-    torch.set_num_threads(1)
-    ingested, oracle, encoder, view = prepare(run.data, folder, out)
-    is_baseline = run.learner == "baseline"
-    settings = Settings.parse({"start": "random"} if is_baseline else ABLATIONS[run.learner]).resolved("text")
-    learner = make_recipe(settings, "text").learner
-    inputs = usual_embeddings(encoder, ingested.corpus) if is_baseline else load(view)
-    rows, answers = oracle.initial(run.seed, view if settings.start == "typical" else None), load(oracle.answers)
-
-    curve = []
-    for number in range(run.rounds + 1):
-        start = time.perf_counter()
-        rows = np.sort(rows)
-        labels = Labels(rows, oracle.targets[rows], len(ingested.classes))
-        if is_baseline:
-            fitted = methods.fit_baseline(inputs, labels)
-        else:
-            fitted = methods.fit_ours(learner, inputs, labels, run.seed)
-
-        if number < run.rounds:
-            batch = methods.choose(run.strategy, settings.batch_size, fitted, rows, run.seed)
-            rows = np.concatenate([rows, batch])
-        figures = measure(fitted.test, answers["targets"], None)
-        curve.append(vars(run) | figures | {"n_labels": len(labels), "seconds": time.perf_counter() - start})
-    write_text(run.path(out), json.dumps(curve))
 
 
 def main():

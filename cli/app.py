@@ -7,11 +7,13 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from bemps.cli import options, project
 from bemps_core import __version__
 from bemps_core.errors import UserError
 from bemps_core.telemetry import switch_off_telemetry
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.add_typer(project.commands)
 
 Out = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]
 
@@ -52,44 +54,38 @@ def simulate(
     data_folder: Annotated[
         Path | None, Option(metavar="DIR", help="Holds local copies of the config's data sets, by name.")
     ] = None,
-    preset: Annotated[str | None, Option(help="fast (text), forest (tables) or paper.")] = None,
-    model: Annotated[str | None, Option(help="A Hugging Face Hub name or a folder.")] = None,
+    preset: options.Preset = None,
+    model: options.Model = None,
     strategy: Annotated[
         list[str] | None, Option(metavar="NAME", help="Repeatable. Default: the preset's, and random.")
     ] = None,
     seeds: Annotated[int | None, Option(metavar="N", help="How many seeds. Default: 5.")] = None,
     seed: Annotated[int | None, Option(metavar="K", help="Run this seed alone.")] = None,
-    initial: Annotated[int | None, Option(metavar="N", help="Random labels to start from. Default: 26.")] = None,
-    batch_size: Annotated[int | None, Option(metavar="N", help="Labels a round. Default: 50.")] = None,
+    initial: Annotated[int | None, Option(metavar="N", help="Labels to start from. Default: 26.")] = None,
+    batch_size: options.BatchSize = None,
     rounds: Annotated[int | None, Option(metavar="N", help="Batches to label. Default: 10.")] = None,
-    budget: Annotated[int | None, Option(metavar="N", help="Go on until this many labels.")] = None,
+    budget: options.Budget = None,
     pool_size: Annotated[int | None, Option(metavar="N", help="Use a random part of the pool.")] = None,
     test_size: Annotated[int | None, Option(metavar="N", help="Use a random part of the test set.")] = None,
-    text_column: Annotated[str | None, Option(metavar="NAME", help="If it is not obvious.")] = None,
-    label_column: Annotated[str | None, Option(metavar="NAME", help="If it is not obvious.")] = None,
-    id_column: Annotated[str | None, Option(metavar="NAME", help="If it is not obvious.")] = None,
-    feature_column: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Repeatable. Read these columns as a table.")
-    ] = None,
+    text_column: options.TextColumns = None,
+    label_column: options.Column = None,
+    id_column: options.Column = None,
+    feature_column: options.FeatureColumns = None,
     device: Annotated[str | None, Option(help="auto, cpu or cuda.")] = None,
-    others: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Repeatable. Any other setting.")
-    ] = None,
+    others: options.Others = None,
 ) -> None:
     """Hide the labels of a data set, and see which strategy learns fastest.
 
     Run again, it resumes; more strategies, seeds or rounds extend the folder.
     """
-    given = {**locals(), "strategies": strategy, "feature_columns": feature_column}
-    from bemps.cli.run import assignments, run_cases
-    from bemps_core.settings import Settings
+    values = options.setting_values(locals())
+    from bemps.cli.run import run_cases
     from bemps_core.simulation.config import Config, plan, read_config
 
     if seeds is not None and seed is not None:
         raise UserError("Pass --seeds N or --seed K, not both.")
-    flags = {key: value for key, value in given.items() if key in Settings.model_fields and value is not None}
     file = read_config(config) if config else Config()
-    run_cases(plan(file, out, assignments(others or []) | flags, data, test, data_folder), out, file.title)
+    run_cases(plan(file, out, values, data, test, data_folder), out, file.title)
 
 
 @app.command()

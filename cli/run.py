@@ -1,32 +1,15 @@
 """Running simulations for the command line."""
 
 import os
-import tomllib
 from pathlib import Path
-from typing import Any
 
-from bemps.cli.display import out, plain, say, showing_progress
+from bemps.cli.display import out, plain
+from bemps.cli.servers import prefect_and_mlflow
 from bemps.cli.summary import print_summary
-from bemps_core.errors import UserError
 from bemps_core.evaluation.comparison import Comparison, compare
 from bemps_core.simulation.case import Case
 from bemps_core.simulation.folder import REPORT, check_writable, find_results
 from bemps_core.simulation.publish import SUMMARY
-
-
-def assignments(pairs: list[str]) -> dict[str, Any]:
-    """`--set key=value`, with the value read as TOML, or else as plain text."""
-    values = {}
-    for pair in pairs:
-        key, equals, text = pair.partition("=")
-        if not equals:
-            raise UserError(f'--set takes key=value, not "{pair}".')
-        try:
-            value = tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
-            value = text
-        values[key.strip().replace("-", "_")] = value
-    return values
 
 
 def run_cases(cases: list[Case], folder: Path, title: str | None = None) -> None:
@@ -40,16 +23,10 @@ def run_cases(cases: list[Case], folder: Path, title: str | None = None) -> None
 
         for kind, settings in checked:  # A wrong model in a late variant must not wait for hours.
             make_recipe(settings, kind)
-    # A failure reaches the user once, as the exception, and not also through Prefect's log.
-    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    say("Starting Prefect and MLflow.", "dim")
-    from bemps import flows
-    from bemps.flows.embedded import prefect_api
+    with prefect_and_mlflow():
+        from bemps import flows
+        from bemps.tracking.store import tracking_uri
 
-    with showing_progress(), prefect_api():
-        from bemps.tracking.store import client, tracking_uri
-
-        client()  # Its database is set up, and torch imported, while Prefect's server starts.
         if is_grid:
             flows.run_grid(cases, folder, title)
         else:

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 from bemps_core.telemetry import switch_off_telemetry
 
 if TYPE_CHECKING:
+    from bemps.flows.project import advance
     from bemps.flows.simulation import compare, run_grid, simulate
 
-__all__ = ["compare", "run_grid", "simulate"]
+__all__ = ["advance", "compare", "run_grid", "simulate"]
 
 switch_off_telemetry()
 
@@ -17,4 +18,4 @@ def __getattr__(name: str) -> Any:
     """Load on first use, so that the server can be starting while torch is imported."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module("bemps.flows.simulation"), name)
+    return getattr(import_module("bemps.flows.project" if name == "advance" else "bemps.flows.simulation"), name)

@@ -5,7 +5,8 @@ from pathlib import Path
 from bemps.flows.embedded import EmbeddedFlow
 from bemps.flows.round import run_round
 from bemps.flows.workers import member_runner
-from bemps.tasks.simulation import encode, ingest, publish_comparison, publish_report
+from bemps.tasks.round import encode
+from bemps.tasks.simulation import ingest, publish_comparison, publish_report
 from bemps_core import progress
 from bemps_core.settings import Settings
 from bemps_core.simulation.case import Case, Origin
@@ -33,7 +34,7 @@ def simulate(
             progress.log.info("%s", note)
         rounds = simulation.work_left()
         for view in simulation.recipe.views if rounds else ():
-            encode(ingested, view)
+            encode(ingested.cache, ingested.corpus, view)
         for note in simulation.note_truncation():
             progress.log.info("%s", note)
         if rounds:

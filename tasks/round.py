@@ -6,8 +6,14 @@ from typing import Any
 from bemps.tasks.step import step
 from bemps.tracking.runs import log_rounds
 from bemps.tracking.simulations import curve_run
-from bemps_core.rounds import steps
+from bemps_core.rounds import corpus, steps
+from bemps_core.rounds.cache import Cache
 from bemps_core.rounds.state import Output, RoundState
+
+
+@step
+def encode(cache: Cache, rows: corpus.Corpus, view: corpus.View) -> Path:
+    return corpus.encode(cache, rows, view)
 
 
 @step

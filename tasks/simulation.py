@@ -5,7 +5,6 @@ from pathlib import Path
 from bemps.tasks.step import step
 from bemps.tracking.runs import Run, log_files, log_rounds
 from bemps.tracking.simulations import curve_run, report_run
-from bemps_core.rounds import corpus
 from bemps_core.simulation import ingest as ingestion
 from bemps_core.simulation.case import Case
 from bemps_core.simulation.folder import CURVES, REPORT, Folder
@@ -15,11 +14,6 @@ from bemps_core.simulation.publish import SUMMARY, write_comparison, write_repor
 @step
 def ingest(case: Case) -> ingestion.Ingested:
     return ingestion.ingest(case)
-
-
-@step
-def encode(data: ingestion.Ingested, view: corpus.View) -> Path:
-    return corpus.encode(data.cache, data.corpus, view)
 
 
 @step

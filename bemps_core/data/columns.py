@@ -31,46 +31,53 @@ LABEL_COPY = r"labels?|label.?(text|name|id)"
 class Columns:
     """Either `text` or `features` is given, never both."""
 
-    label: str
+    label: str | None
     id: str | None
-    text: str | None
+    text: list[str]
     features: list[str]
     ignored: list[str]
 
 
 def find_columns(
     split: Split,
-    text_column: str | None = None,
+    text_column: str | Sequence[str] | None = None,
     label_column: str | None = None,
     id_column: str | None = None,
     feature_columns: Sequence[str] | None = None,
+    needs_label: bool = True,
 ) -> Columns:
     """The columns that the user named, and the obvious choice for those that they did not."""
     if text_column and feature_columns:
         raise UserError("--text-column and --feature-column exclude each other. Pass only one of them.")
-    text, label, id_ = (column_named(split, name) if name else None for name in (text_column, label_column, id_column))
-    features = list(dict.fromkeys(column_named(split, name) for name in feature_columns or ()))
-    given = [name for name in (text, label, id_, *features) if name]
+    label, id_ = (column_named(split, name) if name else None for name in (label_column, id_column))
+    text, features = (
+        list(dict.fromkeys(column_named(split, name) for name in names or ()))
+        for names in ([text_column] if isinstance(text_column, str) else text_column, feature_columns)
+    )
+    given = [name for name in (*text, label, id_, *features) if name]
     if twice := [name for name in (label, id_) if given.count(name or "") > 1]:
         raise UserError(f'{split.origin}: "{twice[0]}" is named for two purposes. Give it only one.')
 
     rest = [name for name in split.frame if name not in given and not re.fullmatch(PANDAS_INDEX, fold(name))]
     id_ = id_ or _find_id(split, rest)
     rest = [name for name in rest if name != id_]
-    label = label or _find_label(split, rest, bool(text or features))
+    if not label:
+        sure = LABEL_NAMES[:-1]
+        label = (
+            _find_label(split, rest, bool(text or features)) if needs_label else _by_name(split, rest, sure, "label")
+        )
     rest = [name for name in rest if name != label]
     if not text and not features:
         barred = _matching(rest, "|".join([LABEL_COPY, *ID_NAMES])) + _keys(split, rest)
         usable = [name for name in rest if name not in barred and split.frame[name].notna().any()]
-        text = _find_text(split, usable)
+        text = [found] if (found := _find_text(split, usable)) else []
         features = [] if text else [name for name in usable if not _names_rows(split.frame[name])]
-        features = [name for name in features if not _renames(split.frame[name], split.frame[label])]
+        features = [name for name in features if not (label and _renames(split.frame[name], split.frame[label]))]
         if not text and not features:
             raise UserError(
-                f'{split.origin} has no text or features beside "{label}". '
-                "Name them with --text-column or --feature-column."
+                f"{split.origin} has no obvious text or features. Name them with --text-column or --feature-column."
             )
-    return Columns(label, id_, text, features, [name for name in rest if name not in {text, *features}])
+    return Columns(label, id_, text, features, [name for name in rest if name not in {*text, *features}])
 
 
 def column_named(split: Split, name: str) -> str:
@@ -83,14 +90,37 @@ def column_named(split: Split, name: str) -> str:
     return spellings[fold(name)]
 
 
+def has_column(split: Split, name: str) -> bool:
+    return fold(name) in map(fold, split.frame)
+
+
+def possible_label(split: Split) -> str | None:
+    """A column such as "category", which holds the labels of a labelled set but could be anything in a raw export."""
+    surer = _matching(list(split.frame), "|".join(LABEL_NAMES[:-1]))
+    return None if surer else next(iter(_matching(list(split.frame), LABEL_NAMES[-1])), None)
+
+
+def read_ids(split: Split, column: str) -> pd.Series:
+    ids = as_text(split.frame[column_named(split, column)])
+    if not (wrong := ids[ids.isna() | ids.duplicated()]).empty:
+        cause = "the id is empty" if pd.isna(wrong.iloc[0]) else f'the id "{wrong.iloc[0]}" is a duplicate'
+        raise UserError(
+            f"{split.origin}, data row {wrong.index[0] + 1}: {cause}. Give each row its own "
+            f'"{column}", remove that column, or choose another with --id-column.'
+        )
+    return ids
+
+
 def _matching(names: list[str], pattern: str) -> list[str]:
     return [name for name in names if re.fullmatch(pattern, fold(name))]
 
 
 def _only(split: Split, found: list[str], role: str) -> str | None:
     if len(found) > 1:
+        join = ", or pass it twice to join them" if role == "text" else ""
         raise UserError(
-            f'{split.origin}: both "{found[0]}" and "{found[1]}" could be the {role}. Choose with --{role}-column.'
+            f'{split.origin}: both "{found[0]}" and "{found[1]}" could be the {role}. '
+            f"Choose with --{role}-column{join}."
         )
     return found[0] if found else None
 

@@ -10,13 +10,13 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from bemps_core.data.cells import as_text, fold
-from bemps_core.data.columns import Columns, column_named, find_columns
-from bemps_core.data.features import FeatureType, feature_types, read_features
+from bemps_core.data.cells import fold
+from bemps_core.data.columns import Columns, find_columns, has_column, read_ids
+from bemps_core.data.features import FeatureType, feature_types, read_features, read_texts
 from bemps_core.data.labels import class_names, read_labels, require_classes
 from bemps_core.data.sampling import fingerprints, hold_out, sample
 from bemps_core.data.sources import Split, read_source, read_split
-from bemps_core.errors import UserError
+from bemps_core.errors import UserError, counted, listed
 
 FEWEST_ROWS = 5
 
@@ -46,7 +46,7 @@ def load_dataset(
     source: str,
     *,
     test: str | None = None,
-    text_column: str | None = None,
+    text_column: str | Sequence[str] | None = None,
     label_column: str | None = None,
     id_column: str | None = None,
     feature_columns: Sequence[str] | None = None,
@@ -59,6 +59,7 @@ def load_dataset(
     found = read_source(source)
     train, origin = found.train, found.train.origin
     columns = find_columns(train, text_column, label_column or found.label_column, id_column, feature_columns)
+    assert columns.label
     require_classes(read_labels(train, columns.label), origin)
     types = feature_types(train, columns.features)
     notes = _describe(columns, types, label_was_named=label_column is not None)
@@ -84,16 +85,16 @@ def load_dataset(
         )
     if test_split and set(classes).isdisjoint(held.labels):
         raise UserError(
-            f"{test_split.origin} has none of the pool's classes: it has {_listed(sorted(set(held.labels)))} "
-            f"and the pool has {_listed(classes)}. Name the classes alike in both."
+            f"{test_split.origin} has none of the pool's classes: it has {listed(sorted(set(held.labels)))} "
+            f"and the pool has {listed(classes)}. Name the classes alike in both."
         )
     if lone := sorted(name for name, count in Counter(pool.labels + held.labels).items() if count == 1):
-        notes.append(f"These classes have a single row, and may be typing errors: {_listed(lone)}.")
+        notes.append(f"These classes have a single row, and may be typing errors: {listed(lone)}.")
     pool, held = _cut(pool, pool_size, "pool", notes), _cut(held, test_size, "test set", notes)
     if unknown := sorted(set(held.labels) - set(classes)):
-        notes.append(f"The test set has classes that the pool lacks and no model can find: {_listed(unknown)}.")
+        notes.append(f"The test set has classes that the pool lacks and no model can find: {listed(unknown)}.")
     if shared := np.isin(fingerprints(held.inputs), fingerprints(pool.inputs)).sum():
-        notes.append(f"The test set has {_rows(shared)} also in the pool, which flatters the scores.")
+        notes.append(f"The test set has {counted(shared, 'row')} also in the pool, which flatters the scores.")
     return Dataset(found.name, "text" if columns.text else "table", pool, held, classes, notes)
 
 
@@ -107,29 +108,26 @@ def _check_sizes(pool_size: int | None, test_size: int | None, test_share: float
 
 def _describe(columns: Columns, types: dict[str, FeatureType], label_was_named: bool) -> list[str]:
     notes = []
-    if not label_was_named and fold(columns.label) != "label":
+    if not label_was_named and fold(columns.label or "") != "label":
         notes.append(f'The labels come from the column "{columns.label}".')
     if columns.ignored:
-        notes.append(f"These columns are ignored: {_listed(columns.ignored)}.")
+        notes.append(f"These columns are ignored: {listed(columns.ignored)}.")
     if categories := [name for name, kind in types.items() if kind == "category"]:
-        notes.append(f"These columns are read as categories: {_listed(categories)}.")
+        notes.append(f"These columns are read as categories: {listed(categories)}.")
     return notes
-
-
-def _has_column(split: Split, name: str) -> bool:
-    return fold(name) in map(fold, split.frame)
 
 
 def _has_labels(split: Split, column: str) -> bool:
     """Benchmarks withhold their test labels by leaving the column out, or filling it with -1."""
-    return _has_column(split, column) and bool((read_labels(split, column).dropna() != "-1").any())
+    return has_column(split, column) and bool((read_labels(split, column).dropna() != "-1").any())
 
 
 def _read_rows(split: Split, columns: Columns, types: dict[str, FeatureType], id_prefix: str, notes: list[str]) -> Rows:
+    assert columns.label
     labels = read_labels(split, columns.label)
     gaps = {"no label": labels.isna()}
     if columns.text:
-        texts = as_text(split.frame[column_named(split, columns.text)])
+        texts = read_texts(split, columns.text)
         gaps["no text"] = texts.isna() & labels.notna()
     keep = pd.Series(True, labels.index)
     for cause, gap in gaps.items():
@@ -137,23 +135,16 @@ def _read_rows(split: Split, columns: Columns, types: dict[str, FeatureType], id
         if not keep.any():
             raise UserError(f"{split.origin}: every row has {cause}. Fill the column, or choose another.")
         if gap.any():
-            notes.append(f"{split.origin}: dropped {_rows(gap.sum())} with {cause}.")
+            notes.append(f"{split.origin}: dropped {counted(gap.sum(), 'row')} with {cause}.")
     kept = Split(split.origin, split.frame[keep])
     inputs = texts[keep].to_frame("text") if columns.text else read_features(kept, types, notes)
     return Rows(_read_ids(kept, columns.id, id_prefix), inputs.reset_index(drop=True), labels[keep].tolist())
 
 
 def _read_ids(split: Split, column: str | None, prefix: str) -> list[str]:
-    if column is None or not _has_column(split, column):
+    if column is None or not has_column(split, column):
         return [f"{prefix}-{position + 1}" for position in split.frame.index]
-    ids = as_text(split.frame[column_named(split, column)])
-    if not (wrong := ids[ids.isna() | ids.duplicated()]).empty:
-        cause = "the id is empty" if pd.isna(wrong.iloc[0]) else f'the id "{wrong.iloc[0]}" is a duplicate'
-        raise UserError(
-            f"{split.origin}, data row {wrong.index[0] + 1}: {cause}. Give each row its own "
-            f'"{column}", remove that column, or choose another with --id-column.'
-        )
-    return list(ids)
+    return list(read_ids(split, column))
 
 
 def _take(rows: Rows, mask: np.ndarray) -> Rows:
@@ -165,14 +156,14 @@ def _hold_out(rows: Rows, share: float, origin: str, notes: list[str]) -> tuple[
     held = hold_out(rows.inputs, share)
     if not held.any():
         raise UserError(f"{origin}: every row has the same inputs. Check the text or feature columns.")
-    notes.append(f"There is no test set, so {held.sum():,} of {_rows(len(held))} are held out at random.")
+    notes.append(f"There is no test set, so {held.sum():,} of {counted(len(held), 'row')} are held out at random.")
     return _take(rows, ~held), _take(rows, held)
 
 
 def _merge_spellings(pool: Rows, test: Rows, notes: list[str]) -> tuple[Rows, Rows]:
     names = class_names(pool.labels, test.labels)
     if merged := sorted({name for spelling, name in names.items() if spelling != name}):
-        notes.append(f"Labels that differ only in letter case or spacing are one class: {_listed(merged)}.")
+        notes.append(f"Labels that differ only in letter case or spacing are one class: {listed(merged)}.")
     pool, test = (replace(rows, labels=[names[label] for label in rows.labels]) for rows in (pool, test))
     return pool, test
 
@@ -180,14 +171,5 @@ def _merge_spellings(pool: Rows, test: Rows, notes: list[str]) -> tuple[Rows, Ro
 def _cut(rows: Rows, size: int | None, what: str, notes: list[str]) -> Rows:
     if size is None or size >= len(rows.ids):
         return rows
-    notes.append(f"The {what} is cut to a random {size:,} of its {_rows(len(rows.ids))}.")
+    notes.append(f"The {what} is cut to a random {size:,} of its {counted(len(rows.ids), 'row')}.")
     return _take(rows, sample(len(rows.ids), size))
-
-
-def _rows(count: int) -> str:
-    return "1 row" if count == 1 else f"{count:,} rows"
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - 8:,} more" if len(names) > 8 else ""
-    return ", ".join(f'"{name}"' for name in names[:8]) + more

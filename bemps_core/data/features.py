@@ -1,4 +1,4 @@
-"""A table's columns as a learner takes them: numbers, categories and embeddings."""
+"""Columns as a learner takes them: texts, numbers, categories and embeddings."""
 
 import json
 from typing import Literal
@@ -34,6 +34,19 @@ def _feature_type(cells: pd.Series) -> FeatureType:
     if holds_lists(cells):
         return len(_vector(cells.dropna().iloc[0]))
     return "number" if holds_numbers(cells) else "category"
+
+
+def read_inputs(split: Split, text: list[str], types: dict[str, FeatureType], notes: list[str]) -> pd.DataFrame:
+    """What a learner reads of each row: the one column `text`, or the features."""
+    return read_texts(split, text).to_frame("text") if text else read_features(split, types, notes)
+
+
+def read_texts(split: Split, columns: list[str]) -> pd.Series:
+    """The columns' texts, a paragraph each; missing where all are blank."""
+    first, *others = (as_text(split.frame[column_named(split, name)]) for name in columns)
+    for other in others:
+        first = (first + "\n\n" + other).fillna(first).fillna(other)
+    return first
 
 
 def read_features(split: Split, types: dict[str, FeatureType], notes: list[str]) -> pd.DataFrame:

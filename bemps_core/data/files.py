@@ -18,11 +18,17 @@ from bemps_core.data.cells import fold
 from bemps_core.errors import UserError
 
 SNIFFED_CHARACTERS = 30_000
+_SHEET_ROW = "row of the sheet"
 CONTENT = re.compile(r"\S")
 
 
 def read_file(path: Path) -> pd.DataFrame:
     """The file's rows without the blank ones, under a RangeIndex. The cells of a CSV stay strings."""
+    return read_numbered(path).reset_index(drop=True)
+
+
+def read_numbered(path: Path) -> pd.DataFrame:
+    """The same rows, under the numbers that a spreadsheet would show beside them."""
     if not path.is_file():
         cause = "is a folder" if path.is_dir() else "does not exist"
         raise UserError(f"{path} {cause}. Give the path of a data file.")
@@ -43,7 +49,7 @@ def read_file(path: Path) -> pd.DataFrame:
     frame.columns = [" ".join(str(name).split()) for name in frame.columns]
     if repeated := [name for name, count in Counter(map(fold, frame.columns)).items() if count > 1]:
         raise UserError(f'{path} has more than one column named "{repeated[0]}". Give each its own name.')
-    return frame.reset_index(drop=True)
+    return frame if frame.index.name == _SHEET_ROW else frame.set_axis(range(1, len(frame) + 1))
 
 
 def one_line(error: Exception) -> str:
@@ -95,7 +101,8 @@ def _read_workbook(path: Path) -> pd.DataFrame:
 def _under_header(grid: list[list[Any]], path: Path) -> pd.DataFrame:
     """The cells below the header: the first row that is as full as a typical row, which a title is not."""
     rows = [[None if isinstance(cell, str) and not cell.strip() else cell for cell in row] for row in grid]
-    rows = [row for row in rows if any(cell is not None for cell in row)]
+    numbers = [number for number, row in enumerate(rows, 1) if any(cell is not None for cell in row)]
+    rows = [rows[number - 1] for number in numbers]
     if not rows:
         return pd.DataFrame()
     filled = [len(row) - row.count(None) for row in rows[:100]]
@@ -103,14 +110,15 @@ def _under_header(grid: list[list[Any]], path: Path) -> pd.DataFrame:
     # pandas leaves the name of its index column blank.
     start = next(i for i, count in enumerate(filled) if count + (count > 1 and rows[i][0] is None) >= typical)
     header = rows[start]
-    body = [row for row in rows[start + 1 :] if row != header]
+    kept = [i for i in range(start + 1, len(rows)) if rows[i] != header]
+    body, index = [rows[i] for i in kept], pd.Index([numbers[i] for i in kept], name=_SHEET_ROW)
     for number, row in enumerate(body, 1):
         if any(cell is not None for cell in row[len(header) :]):
             raise UserError(
                 f"{path}, data row {number}: {len(row)} cells under a header of {len(header)}. "
                 "Put quotation marks around any cell that holds the separator."
             )
-    frame = pd.DataFrame(body, dtype=object).reindex(columns=range(len(header)))
+    frame = pd.DataFrame(body, index, dtype=object).reindex(columns=range(len(header)))
     used = [i for i, name in enumerate(header) if name is not None or frame[i].notna().any()]
     names = [f"Unnamed: {i}" if header[i] is None else header[i] for i in used]
     return frame[used].set_axis(names, axis="columns").infer_objects()

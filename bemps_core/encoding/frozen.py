@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,8 @@ Readout = Callable[[Any, Tensor, Tensor], Tensor]
 
 _BATCH_TOKENS = {"cpu": 512, "cuda": 16_384}
 _TOKENISED_AT_ONCE = 2000
+_ONE_AT_A_TIME = Lock()
+"""A readout hooks into the network, which a server's threads share."""
 _DEPTHS = (6, 8, 11)
 """In twelfths of the network."""
 
@@ -36,6 +39,8 @@ class Encoder:
     model: Model
     max_length: int
     device: Device
+    remember: bool = True
+    """Whether encoded rows are kept in `BEMPS_HOME`."""
 
     @property
     def key(self) -> str:
@@ -102,16 +107,23 @@ class Encoder:
 
     def _encode(self, texts: Sequence[str], name: str, head: str, readout: Readout) -> NDArray[np.float16]:
         def encode(missing: list[str]) -> Iterator[tuple[list[str], NDArray[np.float16]]]:
-            network = load_model(self.model.folder, head).to(self.device.kind).eval()
-            tokens = self.tokenise(missing)
+            network, tokens = _network(self.model, head, self.device.kind), self.tokenise(missing)
             with progress.bar(f"Encoding {len(missing):,} texts", sum(map(len, tokens))) as advance:
                 for rows, ids, mask in _fixed_batches(tokens, _BATCH_TOKENS[self.device.kind]):
-                    with torch.inference_mode(), self.device.autocast():
+                    with _ONE_AT_A_TIME, torch.inference_mode(), self.device.autocast():
                         vectors = readout(network, ids.to(self.device.kind), mask.to(self.device.kind))
                     yield [missing[row] for row in rows], vectors[: len(rows)].half().cpu().numpy()
                     advance(sum(len(tokens[row]) for row in rows))
 
-        return cached_vectors(texts, f"{name} {self.key}", encode)
+        if self.remember:
+            return cached_vectors(texts, f"{name} {self.key}", encode)
+        found = {text: row for piece, rows in encode(list(set(texts))) for text, row in zip(piece, rows, strict=True)}
+        return np.stack([found[text] for text in texts])
+
+
+@lru_cache(maxsize=1)
+def _network(model: Model, head: str, device: str) -> Any:
+    return load_model(model.folder, head).to(device).eval()
 
 
 def _fixed_batches(tokens: list[list[int]], budget: int) -> Iterator[tuple[list[int], Tensor, Tensor]]:

@@ -11,7 +11,7 @@ from bemps_core.errors import UserError
 from bemps_core.hashing import digest, digest_file
 from bemps_core.home import MODELS, home
 
-_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
+MODEL_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Model:
 def find_model(name: str) -> Model:
     """A downloaded model is used as it is, so that a new commit on the Hub never changes a run halfway."""
     if (folder := Path(name).expanduser()).is_dir():
-        files = sorted(file for pattern in _FILES for file in folder.glob(pattern))
+        files = sorted(file for pattern in MODEL_FILES for file in folder.glob(pattern))
         revision = digest([(file.name, digest_file(file)) for file in files])
     else:
         folder = _download(name)
@@ -71,7 +71,7 @@ def _download(name: str) -> Path:
             snapshot_download(
                 name,
                 cache_dir=None if own_cache else home() / MODELS,
-                allow_patterns=_FILES,
+                allow_patterns=MODEL_FILES,
                 ignore_patterns=["*/*"],
                 local_files_only=offline,
             )

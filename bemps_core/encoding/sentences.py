@@ -13,6 +13,7 @@ from bemps_core.learners.head import Rows
 
 _WIDTH = 384
 _PIECE = 4096
+_FITTED = ("vocabulary", "idf", "centre", "scale", "axes", "blocks")
 
 
 class Sentences:
@@ -42,6 +43,11 @@ class Sentences:
                 piece = slice(start, start + _PIECE)
                 dense[piece, columns] = normalize((_floats(layer[piece]) - centre) * scale) @ axes
         return Rows(dense, weigh_ngrams(fitted, self.tokens))
+
+
+def fitted_part(view: Arrays) -> Arrays:
+    """Of a view's arrays, those that `Sentences.fit` made."""
+    return {name: view[name] for name in view if name.startswith(_FITTED)}
 
 
 def _columns(fitted: Arrays) -> list[slice]:

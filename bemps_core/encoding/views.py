@@ -47,14 +47,15 @@ def surprisal(encoder: Encoder, texts: Texts) -> Arrays:
 
 
 def tokens(encoder: Encoder, texts: Texts) -> Arrays:
-    arrays = _truncated(encoder, encoder.tokenise(texts.pool, whole=True))
-    for split in ("pool", "test"):
-        rows = encoder.tokenise(getattr(texts, split))
-        lengths = np.array([len(ids) for ids in rows], np.int32)
-        padded = np.zeros((len(rows), lengths.max(initial=0)), np.int32)
-        padded[np.arange(padded.shape[1]) < lengths[:, None]] = [token for ids in rows for token in ids]
-        arrays |= {split: padded, f"{split}_lengths": lengths}
-    return arrays
+    arrays = padded(encoder.tokenise(texts.pool), "pool") | padded(encoder.tokenise(texts.test), "test")
+    return arrays | _truncated(encoder, encoder.tokenise(texts.pool, whole=True))
+
+
+def padded(rows: list[list[int]], split: str) -> Arrays:
+    lengths = np.array([len(ids) for ids in rows], np.int32)
+    matrix = np.zeros((len(rows), lengths.max(initial=0)), np.int32)
+    matrix[np.arange(matrix.shape[1]) < lengths[:, None]] = [token for ids in rows for token in ids]
+    return {split: matrix, f"{split}_lengths": lengths}
 
 
 def _truncated(encoder: Encoder, whole: list[list[int]]) -> Arrays:

@@ -25,6 +25,9 @@ class Labels:
     def take(self, positions: NDArray[np.int64]) -> "Labels":
         return Labels(self.rows[positions], self.targets[positions], self.classes)
 
+    def none(self) -> "Labels":
+        return self.take(self.rows[:0])
+
     def split(self, generator: np.random.Generator) -> tuple["Labels", "Labels"]:
         """70% to train on and 30% to validate on; the paper splits its first 26 labels into 20 and 6."""
         held = 6 if len(self) == 26 else round(0.3 * len(self))

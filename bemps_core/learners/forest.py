@@ -39,7 +39,7 @@ class Forest(Learner):
         try:
             estimator.fit(inputs["pool"][labels.rows], labels.targets)
             for split, values in probs.items():
-                values[:, seen] = _probabilities(estimator, inputs[split])
+                values[:, seen] = _probabilities(estimator, inputs[split]) if len(values) else 0
         except ValueError as error:
             reason = " ".join(str(error).split())
             raise UserError(f"{type(estimator).__name__} failed on {len(labels)} labels: {reason}") from error

@@ -19,7 +19,7 @@ from bemps_core.hashing import digest
 from bemps_core.learners.base import Arrays
 
 _BULKY = ("weights", "features", "gains")
-_OURS = "[0-9a-f]" * 20 + ".safetensors"
+_OURS = "[0-9a-f]" * 20 + ".*"
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,9 @@ class Cache:
         timings = [self._timing(path) for path in set(paths)]
         return sum(float(timing.read_text() or 0) for timing in timings if timing.exists())
 
-    def prune(self, keep: Collection[Path]) -> None:
-        """Delete the bulky files that only a round in progress needs, except those in `keep`."""
-        for kind in _BULKY:
+    def prune(self, keep: Collection[Path], also: Collection[str] = ()) -> None:
+        """Delete the bulky files that only a round in progress needs, and the kinds in `also`, except `keep`."""
+        for kind in (*_BULKY, *also):
             for path in set(self.folder.glob(f"{kind}/{_OURS}")) - set(keep):
                 path.unlink(missing_ok=True)
 

@@ -18,7 +18,8 @@ class Corpus:
     """The rows' inputs. Neither file holds a label."""
 
     pool: Path
-    test: Path
+    test: Path | None
+    """A project has none."""
     classes: tuple[str, ...] = ()
     """What each class means, in words."""
 
@@ -31,12 +32,13 @@ class View:
 
     def path(self, cache: Cache, corpus: Corpus) -> Path:
         recipe = self.encoder and (self.name, self.encoder.key, corpus.classes if self.name == "vectors" else ())
-        return cache.path("views", corpus.pool.name, corpus.test.name, recipe)
+        return cache.path("views", corpus.pool.name, corpus.test and corpus.test.name, recipe)
 
 
 def encode(cache: Cache, corpus: Corpus, view: View) -> Path:
     def compute() -> Arrays:
-        pool, test = pd.read_parquet(corpus.pool), pd.read_parquet(corpus.test)
+        pool = pd.read_parquet(corpus.pool)
+        test = pd.read_parquet(corpus.test) if corpus.test else pool[:0]
         if view.encoder is None:
             return table_vectors(pool, test)
         texts = Texts(pool["text"].tolist(), test["text"].tolist(), list(corpus.classes))

@@ -9,14 +9,11 @@ from bemps_core.encoding.frozen import Encoder
 from bemps_core.encoding.models import find_model, has_language_head
 from bemps_core.errors import UserError
 from bemps_core.learners.base import Learner
-from bemps_core.learners.finetune import Finetune
 from bemps_core.learners.forest import Forest
-from bemps_core.learners.probe import Probe
+from bemps_core.learners.table import LEARNERS
 from bemps_core.plugins import plugin_source
 from bemps_core.rounds.corpus import View
 from bemps_core.settings import PRESETS, Settings
-
-LEARNERS: dict[str, type[Learner]] = {"probe": Probe, "finetune": Finetune, "forest": Forest}
 
 _SURPRISAL_LENGTH = 128
 """ALPS compares texts position by position, over this many tokens, as its paper does."""

@@ -34,8 +34,8 @@ class RoundState:
     """The learner's view of the rows."""
     labels: Path
     """The labels so far; see `steps.save_labels`."""
-    answers: Path
-    """The test set's classes, which only evaluation reads."""
+    answers: Path | None = None
+    """The test set's classes, which only evaluation reads. A project has none."""
     strategy: str = "random"
     strategy_source: str = ""
     options: Options = Options()  # noqa: RUF009 (it is frozen)
@@ -43,10 +43,17 @@ class RoundState:
     """The strategy's view of the rows, unless it has no use for one or the learner makes it."""
     batch_size: int = 0
     """0 in a last round, which only evaluates."""
+    pending: tuple[int, ...] = ()
+    """Rows that are out for labelling."""
+    barred: tuple[int, ...] = ()
+    """Other rows that must not be picked."""
+    focus: int | None = None
+    """The class that matters most."""
 
     @cached_property
     def needs(self) -> tuple[str, ...]:
-        return find_strategy(self.strategy).needs if self.batch_size else ()
+        needs = find_strategy(self.strategy).needs if self.batch_size else ()
+        return needs if self.focus is None else (*needs, "probs")
 
     @property
     def has_gains(self) -> bool:
@@ -54,7 +61,7 @@ class RoundState:
 
     @property
     def test_outputs(self) -> list[Output]:
-        return [Output(model, "test") for model in self.learner.classifier_models]
+        return [Output(model, "test") for model in self.learner.classifier_models if self.answers]
 
     @property
     def pool_outputs(self) -> list[Output]:
@@ -94,7 +101,7 @@ class RoundState:
 
     @property
     def metrics_path(self) -> Path:
-        return self.cache.path("metrics", self._training, self.answers.name)
+        return self.cache.path("metrics", self._training, self.answers and self.answers.name)
 
     @property
     def paths(self) -> set[Path]:
@@ -115,4 +122,7 @@ class RoundState:
             self.options,
             self.features and self.features.name,
             self.device,
+            self.pending,
+            self.barred,
+            self.focus,
         )

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from bemps_core.acquisition.bemps import Gains
+from bemps_core.acquisition.focus import choose_with_focus
 from bemps_core.acquisition.pool import Pool, make_pool
 from bemps_core.acquisition.selection import choose
 from bemps_core.acquisition.strategies import find_strategy
@@ -17,7 +18,7 @@ from bemps_core.rounds.cache import Cache, load
 from bemps_core.rounds.state import Output, RoundState
 
 # Every step of every round reads the same few views, and a file's name fixes its content.
-_load_view = lru_cache(maxsize=4)(load)
+load_view = lru_cache(maxsize=3)(load)
 
 
 def save_labels(cache: Cache, labels: Labels, extra: Labels, pool_rows: int) -> Path:
@@ -38,7 +39,7 @@ def train_member(state: RoundState, model: int) -> Path:
         known = load(state.labels)
         labels = Labels(known["rows"], known["targets"], int(known["shape"][1]))
         extra = Labels(known["extra_rows"], known["extra_targets"], labels.classes)
-        return state.learner.train(_load_view(state.inputs), labels, extra, state.seed, model)
+        return state.learner.train(load_view(state.inputs), labels, extra, state.seed, model)
 
     return state.cache.fill(state.weights_path(model), compute)
 
@@ -46,7 +47,7 @@ def train_member(state: RoundState, model: int) -> Path:
 def cache_probabilities(state: RoundState, output: Output) -> Path:
     def compute() -> Arrays:
         weights = load(state.weights_path(output.model))
-        scored = state.learner.score(weights, _load_view(state.inputs), output.split, state.seed, output.model)
+        scored = state.learner.score(weights, load_view(state.inputs), output.split, state.seed, output.model)
         return scored if output.with_features else {"probs": scored["probs"]}
 
     return state.cache.fill(state.output_path(output), compute)
@@ -66,16 +67,23 @@ def choose_batch(state: RoundState, gains_path: Path | None = None) -> Path:
         gains = None
         if gains_path:
             gains = Gains(**{name: _tensor(state, array) for name, array in load(gains_path).items()})
-        picks = choose(find_strategy(state.strategy), _pool(state), state.batch_size, gains)
+        arguments = find_strategy(state.strategy), _pool(state), state.batch_size, gains
+        if state.focus is None:
+            picks = choose(*arguments)
+        else:
+            picks = choose_with_focus(*arguments, state.focus, (load(state.labels)["targets"] == state.focus).sum())
         return {"rows": picks.rows.cpu().numpy(), "scores": picks.scores.double().cpu().numpy()}
 
     return state.cache.fill(state.batch_path, compute)
 
 
 def evaluate(state: RoundState) -> dict[str, float]:
+    if state.answers is None:
+        return {}
+    answers = load(state.answers)
+
     def compute() -> Arrays:
         probs = np.mean([load(state.output_path(output))["probs"] for output in state.test_outputs], 0)
-        answers = load(state.answers)
         positive = int(answers["positive"][0]) if "positive" in answers else None
         return {name: np.array([value]) for name, value in measure(probs, answers["targets"], positive).items()}
 
@@ -98,7 +106,7 @@ def _pool(state: RoundState) -> Pool:
     known = load(state.labels)
     outputs = [load(state.output_path(output)) for output in state.pool_outputs]
     # A copy, so that a strategy which writes to its features cannot change what later rounds read.
-    features = _load_view(state.features)["pool"].copy() if state.features else None
+    features = load_view(state.features)["pool"].copy() if state.features else None
     if outputs and "features" in outputs[0]:
         features = outputs[0]["features"]
     return make_pool(
@@ -106,7 +114,8 @@ def _pool(state: RoundState) -> Pool:
         None if features is None else _tensor(state, features),
         size=int(known["shape"][0]),
         labelled=known["rows"],
-        reserved=known["extra_rows"],
+        pending=list(state.pending),
+        reserved=[*known["extra_rows"], *state.barred],
         seed=state.seed,
         options=state.options,
     )

@@ -8,9 +8,9 @@ from bemps_core.acquisition.strategies import find_strategy
 from bemps_core.data.dataset import Dataset, load_dataset
 from bemps_core.encoding.language import with_fitting_model
 from bemps_core.errors import UserError, suggest
-from bemps_core.plugins import is_plugin, plugin_source
-from bemps_core.settings import COLUMNS, OWN_SETTINGS, SIZES, Settings
+from bemps_core.settings import COLUMNS, PROJECT_SETTINGS, SIZES, Settings
 from bemps_core.simulation.folder import check_writable
+from bemps_core.suitability import check_suitable, refuse_changed
 
 
 class Origin(BaseModel, frozen=True):
@@ -49,21 +49,8 @@ class Case(BaseModel, frozen=True):
 
 
 def _check_pairings(settings: Settings, dataset: Dataset) -> None:
-    if dataset.kind == "table":
-        if settings.preset == "paper":
-            raise UserError(f"The paper preset needs text, and {dataset.name} is a table. Use --preset forest.")
-        for name in settings.strategies or []:
-            if "surprisal" in find_strategy(name).needs:
-                raise UserError(f"{name} needs text, and {dataset.name} is a table. Leave that strategy out.")
-        if settings.model != Settings(preset=settings.preset).resolved("table").model:
-            raise UserError(f"--model needs text, and {dataset.name} is a table. Leave it out, or pass --text-column.")
-    for preset, names in OWN_SETTINGS.items():
-        for name in names:
-            if preset != settings.preset and getattr(settings, name) != getattr(Settings(), name):
-                raise UserError(f"{name} belongs to the {preset} preset, not to {settings.preset}. Change one.")
-    if settings.classifier and not is_plugin(settings.classifier):
-        raise UserError(f'Write the classifier "{settings.classifier}" as module:name, like sklearn.svm:SVC.')
-    plugin_source(settings.classifier or "")
+    check_suitable(settings, dataset.kind, dataset.name)
+    refuse_changed(settings, PROJECT_SETTINGS, "is for projects")
     for name in settings.descriptions:
         if name not in dataset.classes:
             raise UserError(f'"{name}" is described, but is not a class. {suggest(name, dataset.classes)}')

@@ -7,7 +7,7 @@ import pytest
 
 from bemps.cli import display
 from bemps.cli.app import main
-from bemps.cli.run import assignments
+from bemps.cli.options import assignments
 from bemps_core import progress
 from bemps_core.acquisition.strategies import STRATEGIES
 

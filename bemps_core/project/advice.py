@@ -1,0 +1,82 @@
+"""Whether more labels are likely to help, in plain words."""
+
+from collections import Counter
+
+from bemps_core.errors import counted, listed
+from bemps_core.project.ledger import Estimate, Ledger
+
+_FEW_LABELS, _FEW_FOCUS_LABELS = 5, 30
+_STEADY, _STEADY_FOCUS = 0.03, 0.1
+"""The shares of predictions that a settled model still changes when its labels grow by a quarter."""
+_ENOUGH_CHECKED = 80
+
+
+def advise(ledger: Ledger, focus: int | None, budget: int | None) -> list[str]:
+    counts, names = Counter(ledger.labels.values()), ledger.classes.names
+    if not counts:
+        return ["Send out the open batch." if ledger.pending else "Get the first batch with bemps next."]
+    if len(counts) < 2:
+        return ["Go on: a model needs a second class. If it is rare, look for it with bemps next --search WORDS."]
+    if not ledger.estimates:
+        return ["Go on: bemps next trains the first model."]
+    latest = ledger.estimates[-1]
+    scarce = [name for number, name in names.items() if counts[number] < _FEW_LABELS]
+    advice = [_on_focus(ledger, focus, counts[focus]) if focus is not None else _on_accuracy(ledger, bool(scarce))]
+    if scarce:
+        advice.append(
+            f"The accuracy says nothing about classes with under {_FEW_LABELS} labels: {listed(scarce)}. "
+            "Look for them with bemps next --search WORDS."
+        )
+    missed = [name for k, name in names.items() if name not in scarce and not ledger.predicted_share(latest, k)]
+    if missed:
+        advice.append(f"The model never predicts {listed(missed)}, whatever its accuracy.")
+    if (new := counts.total() - latest.labels) > 0:
+        advice.append(
+            f"The figures are for a model without the last {counted(new, 'label')}; next or predict updates them."
+        )
+    if budget and counts.total() >= budget:
+        advice.append(f"The budget of {budget:,} labels is spent. To go on, raise it in bemps.toml.")
+    return advice
+
+
+def _earlier(ledger: Ledger, share: float) -> Estimate | None:
+    """The last estimate with at most this share of the latest one's labels."""
+    most = share * ledger.estimates[-1].labels
+    return next((estimate for estimate in reversed(ledger.estimates) if estimate.labels <= most), None)
+
+
+def _on_accuracy(ledger: Ledger, has_scarce: bool) -> str:
+    latest, current = ledger.estimates[-1], ledger.classes.current
+    before = _earlier(ledger, 0.8)
+    if not before or not (both := latest.predictions.keys() & before.predictions.keys()):
+        return "Go on: it is too early to see a trend."
+    changed = sum(current(latest.predictions[row]) != current(before.predictions[row]) for row in both) / len(both)
+    movement = f"the last {counted(latest.labels - before.labels, 'label')} changed {changed:.0%} of the predictions"
+    if changed < _STEADY:
+        return f"More labels are unlikely to raise the {'overall ' if has_scarce else ''}accuracy much: {movement}."
+    if half := _earlier(ledger, 0.5):
+        # Both models are judged on the same rows, which takes most of the noise out of their difference.
+        now, then = ledger.checked(latest), ledger.checked(half)
+        gains = [(now[row][0] == now[row][1]) - (then[row][0] == then[row][1]) for row in now.keys() & then.keys()]
+        if len(gains) >= _ENOUGH_CHECKED and sum(gains) <= 0:
+            return (
+                f"More labels may not help: {movement}, but the model of {half.labels:,} labels did as well on the "
+                "random rows. Check that the classes can be told apart, or try bemps next --second-look."
+            )
+    return f"More labels are likely to help: {movement}."
+
+
+def _on_focus(ledger: Ledger, focus: int, labels: int) -> str:
+    name, latest, before = ledger.classes.names[focus], ledger.estimates[-1], _earlier(ledger, 0.8)
+    if labels < _FEW_FOCUS_LABELS:
+        return f'Go on: "{name}" has only {counted(labels, "label")}.'
+    found = [one.focus for one in (latest, before) if one and one.focus]
+    lists = [facts["rows"] for facts in found if ledger.classes.current(facts["class"]) == focus and facts["rows"]]
+    if not before or len(lists) < 2:
+        return f'Go on: it is too early to see a trend in "{name}".'
+    # Each list may have been cut short, so they are compared as far as both reach.
+    now, then = ({row for row in rows if row <= min(lists[0][-1], lists[1][-1])} for rows in lists)
+    changed = len(now ^ then) / len(now | then)
+    verdict = "unlikely to help much" if changed < _STEADY_FOCUS else "likely to help"
+    added = counted(latest.labels - before.labels, "label")
+    return f'More labels are {verdict} with "{name}": the last {added} changed {changed:.0%} of the rows found for it.'

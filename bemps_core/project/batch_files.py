@@ -1,0 +1,67 @@
+"""A sheet as the file that an annotator fills in."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+from openpyxl import Workbook
+from openpyxl.styles import Alignment, Border, Font, PatternFill, Side
+from openpyxl.utils import get_column_letter
+from openpyxl.worksheet.datavalidation import DataValidation
+from openpyxl.worksheet.worksheet import Worksheet
+
+from bemps_core.atomic import replacing, write_text
+from bemps_core.data.writing import append_rows, write_table
+from bemps_core.project import label_studio
+from bemps_core.project.classes import SKIP
+from bemps_core.project.pool import Pool
+
+SUFFIXES = {"xlsx": ".xlsx", "csv": ".csv", "label-studio": ".json"}
+
+
+def write_batch(path: Path, rows: pd.DataFrame, classes: Mapping[str, str], pool: Pool) -> None:
+    """`rows` are as annotators see them, and `classes` has each name's description."""
+    if path.suffix == ".json":
+        write_text(path.with_suffix(".xml"), label_studio.config(list(rows), classes))
+        write_text(path, label_studio.tasks(rows))
+    elif path.suffix == ".csv":
+        write_table(rows.assign(id=rows["id"].map(pool.guarded), label=None, note=None), path)
+    else:
+        with replacing(path) as temporary:
+            _workbook(rows.assign(label=None, note=None), classes).save(temporary)
+
+
+def _workbook(rows: pd.DataFrame, classes: Mapping[str, str]) -> Workbook:
+    book = Workbook()
+    book.remove(book.worksheets[0])
+    sheet, guide = book.create_sheet("Batch"), book.create_sheet("Classes")
+    choices = {**classes, SKIP: "You cannot tell, or the row is not to be classified. It is never asked again."}
+    _fill(sheet, rows, {"text": 90, "label": min(50, max(22, *(len(name) + 4 for name in choices))), "note": 32})
+    _fill(guide, pd.DataFrame(choices.items(), columns=["class", "description"]), {"description": 90})
+
+    letter = get_column_letter(len(rows.columns) - 1)
+    for cell in sheet[letter][1:]:
+        cell.fill = PatternFill("solid", fgColor="FFF8DC")
+    # A list written into the rule could hold only 255 characters. A warning still lets a new class be typed.
+    menu = DataValidation("list", f"Classes!$A$2:$A${len(choices) + 1}", allow_blank=True, errorStyle="warning")
+    menu.showErrorMessage, menu.errorTitle = bool(classes), "Not one of the classes"
+    menu.error = "Choose from the list, unless you mean to propose a new class."
+    menu.add(f"{letter}2:{letter}{len(rows) + 1}")
+    sheet.add_data_validation(menu)
+    return book
+
+
+def _fill(sheet: Worksheet, rows: pd.DataFrame, widths: Mapping[str, int]) -> None:
+    append_rows(sheet, rows)
+    sheet.freeze_panes = "A2"
+    wrapped, ruled = Alignment(wrap_text=True, vertical="top"), Border(bottom=Side("thin", "D9D9D9"))
+    for name, (header, *cells) in zip(rows, sheet.columns, strict=True):
+        longest = max(len(str(cell.value or "")) for cell in (header, *cells))
+        sheet.column_dimensions[header.column_letter].width = widths.get(name, min(50, longest + 3))
+        header.font, header.fill = Font(bold=True, color="FFFFFF"), PatternFill("solid", fgColor="1F3A5F")
+        for cell in cells:
+            cell.alignment, cell.border = wrapped, ruled
+            if name in ("id", "label", "note", "class"):
+                cell.number_format = "@"  # Or Excel would make 1 of 01, and a date of 1-2.
+    sheet.page_setup.orientation, sheet.page_setup.fitToHeight = "landscape", 0
+    sheet.sheet_properties.pageSetUpPr.fitToPage = True  # type: ignore[union-attr]

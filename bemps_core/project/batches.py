@@ -1,0 +1,80 @@
+"""Dealing a batch out among annotators, and keeping its files in place until it is answered."""
+
+from collections.abc import Mapping
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from bemps_core.errors import UserError
+from bemps_core.hashing import digest_file
+from bemps_core.project.batch_files import SUFFIXES, write_batch
+from bemps_core.project.folder import Project
+from bemps_core.project.journal import Record
+from bemps_core.project.ledger import Ledger, Reason
+from bemps_core.project.pool import Pool
+from bemps_core.project.shown import shown_rows
+from bemps_core.settings import Settings
+
+
+def record_batch(
+    project: Project, ledger: Ledger, record: Record, reasons: Mapping[str, Reason], settings: Settings
+) -> int:
+    """Deal the rows into sheets, and return the batch's number. `open_files` then writes them."""
+    number = next(n for n in count(ledger.round + 1) if not any(project.batches.glob(f"batch-{n:03}*")))
+    generator = np.random.default_rng([settings.seed or 0, 5, number])
+    # Shuffled, so that nothing marks the rows that were drawn at random.
+    rows = generator.permutation(list(reasons)).tolist()
+    shared = round(settings.overlap * len(rows)) if settings.overlap < 1 else int(settings.overlap)
+    hands = [rows[:shared] for _ in range(settings.annotators)]
+    for row in sorted(rows[shared:], key=lambda row: row not in ledger.answers):
+        # A row that is asked again goes to someone who has not seen it, if there is anyone.
+        seen = {ledger.sheets[answer.sheet].annotator for answer in ledger.answers.get(row, ()) if answer.sheet}
+        hands[min(range(len(hands)), key=lambda k: (f"annotator {k + 1}" in seen, len(hands[k])))].append(row)
+    sheets = {
+        f"batch-{number:03}{f'-{k}' if len(hands) > 1 else ''}{SUFFIXES[settings.format]}": generator.permutation(
+            hand
+        ).tolist()
+        for k, hand in enumerate(hands, 1)
+    }
+    record("batch", number=number, reasons=reasons, sheets=sheets)
+    return number
+
+
+def open_files(project: Project, settings: Settings, batch: int | None = None) -> list[Path]:
+    """The files that still await answers, or those of one batch. Any that is missing is written."""
+    ledger = project.journal.read()
+    sheets = [sheet for sheet in ledger.open_sheets if batch in (None, sheet.batch)]
+    if missing := [sheet for sheet in sheets if not (project.batches / sheet.name).exists()]:
+        pool, names, labels = Pool.read(project.pool), ledger.classes.names, ledger.labels
+        for sheet in missing:
+            ids = ledger.waiting(sheet)
+            rows = shown_rows(pool, ledger.layout, pool.ids.get_indexer(ids), settings.show_columns)
+            if "doubted" in sheet.reasons.values():
+                rows["earlier label"] = [names.get(labels.get(row, -1)) for row in ids]
+            classes = {name: ledger.classes.descriptions[number] for number, name in names.items()}
+            write_batch(path := project.batches / sheet.name, rows, classes, pool)
+            with project.journal.writing() as (_, record):
+                record("file", name=sheet.name, digest=digest_file(path), saved=None)
+    return [project.batches / sheet.name for sheet in sheets]
+
+
+def cancel(project: Project, number: int | None = None) -> tuple[int, int]:
+    """Return a batch's unanswered rows to the pool. Gives its number, and how many they were."""
+    with project.journal.writing() as (ledger, record):
+        numbers = sorted({sheet.batch for sheet in ledger.open_sheets})
+        if not numbers:
+            raise UserError("No batch is open.")
+        if (number := numbers[0] if number is None and len(numbers) == 1 else number) not in numbers:
+            raise UserError(f"Name a batch that is open: {', '.join(map(str, numbers))}.")
+        assert number is not None
+        rows = {row for sheet in ledger.open_sheets if sheet.batch == number for row in ledger.waiting(sheet)}
+        record("cancel", number=number)
+    return number, len(rows)
+
+
+def check_request(search: str | None, second_look: bool) -> None:
+    if search is not None and second_look:
+        raise UserError("Pass --search or --second-look, not both.")
+    if search is not None and not search.strip():
+        raise UserError("--search needs some words to look for.")

@@ -1,0 +1,121 @@
+"""A trained model that stands alone: all that it takes to classify new rows, in JSON and safetensors."""
+
+import json
+import shutil
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from safetensors.numpy import load_file, save_file
+
+from bemps_core.data.features import read_inputs
+from bemps_core.data.sources import Split
+from bemps_core.devices import find_device
+from bemps_core.encoding.frozen import Encoder
+from bemps_core.encoding.models import MODEL_FILES, Model
+from bemps_core.encoding.sentences import Sentences
+from bemps_core.encoding.table import scale_table
+from bemps_core.encoding.views import padded
+from bemps_core.errors import UserError
+from bemps_core.learners.base import Arrays, Labels, Learner
+from bemps_core.learners.finetune import Finetune
+from bemps_core.learners.forest import Forest
+from bemps_core.learners.table import LEARNERS
+from bemps_core.progress import log
+
+FORMAT = 1
+MANIFEST = "classifier.json"
+_PIECE = 10_000
+
+
+@dataclass(frozen=True)
+class Classifier:
+    classes: list[str]
+    text: list[str]
+    features: dict[str, Any]
+    """The columns that it reads: texts to join, or a table's features with their types."""
+    encoder: Encoder | None
+    scaling: dict[str, Any]
+    """How a table's columns become numbers."""
+    fitted: Arrays
+    """How an encoder's layers become features."""
+    learner: Learner
+    weights: list[Arrays]
+    """Each model's. A scikit-learn estimator could be kept only as a pickle, so its labelled rows are kept instead."""
+    seed: int
+
+    def predict(self, split: Split) -> pd.DataFrame:
+        """`prediction`, `confidence` and `p_<class>` for each row; all missing for a row with nothing to read."""
+        notes: list[str] = []
+        if self.text and [str(name).lower() for name in split.frame] == ["text"]:
+            inputs = read_inputs(split, ["text"], {}, notes)
+        else:
+            inputs = read_inputs(split, self.text, self.features, notes)
+        for note in notes:
+            log.info("%s", note)
+        probs = np.full((len(inputs), len(self.classes)), np.nan)
+        readable = np.flatnonzero(inputs.notna().any(axis="columns"))
+        for start in range(0, len(readable), _PIECE):
+            piece = readable[start : start + _PIECE]
+            probs[piece] = self._probabilities(inputs.iloc[piece])
+        return prediction_columns(probs, self.classes)
+
+    def _probabilities(self, rows: pd.DataFrame) -> NDArray[np.float32]:
+        if self.encoder is None:
+            inputs: Arrays = {"test": scale_table(self.scaling, rows)}
+        elif self.learner.reads == "tokens":
+            inputs = padded(self.encoder.tokenise(rows["text"].tolist()), "test")
+        else:
+            inputs = self.fitted | Sentences(self.encoder, rows["text"].tolist()).features(self.fitted).arrays("test")
+        scored = []
+        for model, weights in zip(self.learner.classifier_models, self.weights, strict=True):
+            if isinstance(self.learner, Forest):
+                labels = Labels(np.arange(len(weights["rows"])), weights["targets"], len(self.classes))
+                weights = self.learner.train(
+                    inputs | {"pool": weights["rows"]}, labels, labels.none(), self.seed, model
+                )
+            scored.append(self.learner.score(weights, inputs, "test", self.seed, model)["probs"])
+        return np.asarray(np.mean(scored, 0))
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True)
+        for name, arrays in {"fitted": self.fitted, **dict(enumerate(self.weights))}.items():
+            contiguous = {key: np.ascontiguousarray(array) for key, array in arrays.items()}
+            save_file(contiguous, folder / f"{name}.safetensors")
+        learner = {key: value for key, value in asdict(self.learner).items() if key not in ("folder", "device")}
+        [kind] = [name for name, built in LEARNERS.items() if isinstance(self.learner, built)]
+        facts = {name: getattr(self, name) for name in ("classes", "text", "features", "scaling", "seed")}
+        facts |= {"format": FORMAT, "learner": [kind, learner], "encoder": None}
+        if self.encoder:
+            (folder / "encoder").mkdir()
+            for file in {file for pattern in MODEL_FILES for file in Path(self.encoder.model.folder).glob(pattern)}:
+                shutil.copyfile(file, folder / "encoder" / file.name)
+            facts["encoder"] = [asdict(replace(self.encoder.model, folder="encoder")), self.encoder.max_length]
+        (folder / MANIFEST).write_text(json.dumps(facts, indent=1), "utf-8")
+
+    @classmethod
+    def load(cls, folder: Path, remember: bool = True) -> "Classifier":
+        """`remember` keeps encoded rows in `BEMPS_HOME`, which a server has no use for."""
+        facts = json.loads((folder / MANIFEST).read_bytes())
+        if facts.pop("format") > FORMAT:
+            raise UserError(f"The model in {folder} was written by a newer bemps. Upgrade to open it.")
+        (kind, options), device, pretrained = facts.pop("learner"), find_device(), str(folder / "encoder")
+        if encoder := facts.pop("encoder"):
+            encoder = Encoder(Model(**encoder[0] | {"folder": pretrained}), encoder[1], device, remember)
+        learner = LEARNERS[kind](
+            **options | ({"folder": pretrained, "device": device} if LEARNERS[kind] is Finetune else {})
+        )
+        weights = [load_file(folder / f"{model}.safetensors") for model in range(len(learner.classifier_models))]
+        fitted = load_file(folder / "fitted.safetensors")
+        return cls(**facts, encoder=encoder, fitted=fitted, learner=learner, weights=weights)
+
+
+def prediction_columns(probs: NDArray[Any], classes: list[str]) -> pd.DataFrame:
+    """A row of NaN gets no prediction."""
+    confidence = probs.max(1).astype(np.float64).round(6)
+    prediction = pd.Series(np.array(classes, object)[probs.argmax(1)], dtype="str").mask(np.isnan(confidence))
+    columns = pd.DataFrame(probs.astype(np.float64).round(6), columns=[f"p_{name}" for name in classes])
+    return pd.concat([pd.DataFrame({"prediction": prediction, "confidence": confidence}), columns], axis="columns")

@@ -1,0 +1,59 @@
+"""A project's folder, and the settings in it."""
+
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from filelock import FileLock, Timeout
+
+from bemps_core.atomic import write_text
+from bemps_core.errors import UserError
+from bemps_core.progress import log
+from bemps_core.project.journal import Journal
+from bemps_core.settings import Settings
+
+JOURNAL, SETTINGS = "journal.sqlite", "bemps.toml"
+
+
+class Project:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser()
+        if not (self.path / JOURNAL).is_file():
+            raise UserError(f"{path} is not a project. Make one with: bemps init {path} DATA")
+        self.journal = Journal(self.path / JOURNAL)
+        self.pool, self.report = self.path / "pool.parquet", self.path / "report.html"
+        self.batches, self.inbox, self.cache = self.path / "batches", self.path / "inbox", self.path / "cache"
+
+    def settings(self, flags: Settings | None = None) -> Settings:
+        """The file's settings, under those that `flags` sets."""
+        try:
+            saved = tomllib.loads((self.path / SETTINGS).read_text("utf-8-sig"))
+            return Settings.parse(saved | (flags.model_dump(exclude_unset=True) if flags else {}))
+        except ValueError as error:
+            raise UserError(f"{self.path / SETTINGS}: {error}") from error
+
+    def save_settings(self, **values: Any) -> None:
+        """Set these keys, or remove those that are None, and keep the user's comments."""
+        path = self.path / SETTINGS
+        document = tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else "")
+        for key, value in values.items():
+            if value is None:
+                document.pop(key, None)
+            else:
+                document[key] = value
+        write_text(path, tomlkit.dumps(document))
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """One command at a time changes the pool or the cache. Answers need only the journal's own lock."""
+        lock = FileLock(self.path / ".lock")
+        try:
+            held = lock.acquire(blocking=False)
+        except Timeout:
+            log.info("Waiting for another command on %s.", self.path)
+            held = lock.acquire()
+        with held:
+            yield

@@ -1,0 +1,23 @@
+"""The labelled rows, as the user takes them away."""
+
+import pandas as pd
+
+from bemps_core.data.writing import beside
+from bemps_core.project.folder import Project
+from bemps_core.project.pool import Pool
+
+
+def labelled_rows(project: Project) -> pd.DataFrame:
+    """`id`, the row's own columns, `label` and `note`. Identical rows share their label."""
+    ledger, pool = project.journal.read(), Pool.read(project.pool)
+    labels = {row: ledger.classes.names[number] for row, number in ledger.labels.items()}
+    notes = {
+        row: "; ".join(dict.fromkeys(answer.note for answer in ledger.answers[row] if answer.note)) or None
+        for row in labels
+    }
+    own = pool.own.drop(columns=[name for name in pool.own if name in (ledger.layout.id, ledger.layout.label)])
+    if (column := ledger.layout.id) and column.lower() != "id":
+        own.insert(0, column, pool.own[column])
+    rows = beside(own, ["id", "label", "note"]).assign(label=pool.asked_as.map(labels), note=pool.asked_as.map(notes))
+    rows.insert(0, "id", pool.ids)
+    return rows[rows["label"].notna()]

@@ -1,0 +1,135 @@
+"""What goes into the next batch."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bemps_core.plugins import plugin_source
+from bemps_core.progress import log
+from bemps_core.project import finding
+from bemps_core.project.batches import open_files, record_batch
+from bemps_core.project.estimate import make_estimate, random_order
+from bemps_core.project.learning import Learning
+from bemps_core.project.ledger import Reason
+from bemps_core.project.shown import shown_rows
+from bemps_core.rounds.cache import load
+from bemps_core.rounds.start import typical_rows
+from bemps_core.rounds.state import RoundState
+
+_MOST_DRAWN_FREE = 500
+
+
+class Plan:
+    """Rows are added from the surest claim on a place down; the strategy fills what is left."""
+
+    def __init__(self, learning: Learning) -> None:
+        self.learning, self.ledger, self.settings = learning, learning.ledger, learning.settings
+        self.pending = self.ledger.pending
+        self.reasons: dict[str, Reason] = {}
+        self.drawn: list[str] = []
+        self.size = self.settings.batch_size
+        self.free = ~learning.ids.isin([*self.ledger.answers, *self.pending])
+        shown_rows(learning.pool, self.ledger.layout, [], self.settings.show_columns)
+
+    @property
+    def room(self) -> int:
+        return self.size - len(self.reasons)
+
+    def fill(self, search: str | None = None, second_look: bool = False) -> RoundState | None:
+        """Add all but the strategy's rows, and return the round that chooses those, if one is needed."""
+        if search:
+            self._keep_to_budget()
+            self._add(finding.search(self.learning, search, self.free, self.room), "searched")
+        elif second_look:
+            self._add(finding.doubted(self.learning, self.pending, self.room), "doubted")
+        else:
+            return self._usual()
+        return None
+
+    def _usual(self) -> RoundState | None:
+        learning, ledger = self.learning, self.ledger
+        disputed = [
+            row
+            for row in ledger.conflicts
+            if row not in self.pending and all(vote.label is not None for vote in ledger.votes(row))
+        ]
+        self._add(learning.rows(disputed[: (self.size + 1) // 2]), "disputed")
+        self._keep_to_budget()
+        self._draw()
+        self._add(finding.like_names(learning, self.free, self.room // 3), "chosen")
+
+        out = learning.rows(sorted(self.pending - ledger.answers.keys()))
+        alike = finding.nearest(learning, out, self.free)
+        if self.free.sum() - len(alike) >= self.room:
+            self.free[alike] = False
+        if not (room := min(self.room, int(self.free.sum()))):
+            return None
+        if not learning.can_learn:
+            view, seed = learning.view(learning.vectors), learning.seed + 1000 * ledger.round
+            self._add(typical_rows(view, np.flatnonzero(self.free), room, seed), "chosen")
+            return None
+        [strategy, *_] = self.settings.strategies or []
+        features = learning.recipe.features[strategy]
+        taken = np.union1d(out, learning.rows(self.reasons))
+        return replace(
+            learning.state(),
+            strategy=strategy,
+            strategy_source=plugin_source(strategy),
+            features=features and learning.view(features),
+            batch_size=room,
+            pending=tuple(taken.tolist()),
+            barred=tuple(np.setdiff1d(np.flatnonzero(~self.free), np.union1d(taken, learning.labels.rows)).tolist()),
+            focus=learning.focus,
+        )
+
+    def add_chosen(self, batch: Path) -> None:
+        self._add(load(batch)["rows"], "chosen")
+
+    def issue(self, estimate: bool = True) -> list[Path]:
+        """Record the batch with the estimate of this round's model, and write its files."""
+        learning, project = self.learning, self.learning.project
+        facts = make_estimate(learning, self.ledger.drawn | set(self.drawn)) if estimate else None
+        number = None
+        with project.journal.writing() as (ledger, record):
+            if self.drawn:
+                record("draw", rows=self.drawn)
+            if facts:
+                record("estimate", **facts)
+            if self.reasons:
+                number = record_batch(project, ledger, record, self.reasons, self.settings)
+        learning.prune()
+        if number is None:
+            log.info(
+                "There is nothing to ask%s.", ": the budget is spent" if self.size < self.settings.batch_size else ""
+            )
+            return []
+        project.journal.snapshot(project.path / "snapshots" / f"journal-{number:03}.sqlite")
+        return open_files(project, self.settings, number)
+
+    def _add(self, rows: NDArray[np.int64], reason: Reason) -> None:
+        self.reasons |= dict.fromkeys(self.learning.ids[rows], reason)
+        self.free[rows] = False
+
+    def _keep_to_budget(self) -> None:
+        if self.settings.budget:
+            spent = len(self.pending | self.ledger.labels.keys() | set(self.ledger.conflicts))
+            self.size = min(self.size, len(self.reasons) + max(0, self.settings.budget - spent))
+
+    def _draw(self) -> None:
+        """Walk on through the pool's one random order.
+
+        A row on the way that has been answered or is out joins the sample without being asked. Passing over it
+        would leave a sample of only the rows that the strategy found easy.
+        """
+        wanted = min(self.room, int(np.ceil(self.settings.random_share * self.size)))
+        rows, ids = list[int](), self.learning.ids
+        for row in random_order(self.learning):
+            if len(rows) == wanted or len(self.drawn) - len(rows) >= _MOST_DRAWN_FREE:
+                break
+            if self.free[row]:
+                rows.append(row)
+            if ids[row] not in self.ledger.drawn:
+                self.drawn.append(ids[row])
+        self._add(np.array(rows, np.int64), "random")

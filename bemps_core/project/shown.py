@@ -1,0 +1,60 @@
+"""What annotators see of a row, and whether a row that comes back is still that one."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+
+from bemps_core.data.cells import as_numbers, as_text, fold
+from bemps_core.data.writing import LONGEST_CELL, beside
+from bemps_core.errors import UserError, suggest
+from bemps_core.project.ledger import Layout
+from bemps_core.project.pool import Pool
+
+_OURS = ("id", "text", "label", "note", "annotator")
+
+
+def shown_rows(pool: Pool, layout: Layout, positions: Sequence[int], extra: Sequence[str] = ()) -> pd.DataFrame:
+    """`id`, then the text or the features other than embeddings, then the `extra` columns."""
+    inputs, own = pool.inputs.iloc[positions], pool.own.iloc[positions]
+    if not layout.text:
+        inputs = beside(inputs[[name for name, kind in layout.features.items() if isinstance(kind, str)]], _OURS)
+    spellings = {fold(name): name for name in own}
+    for name in extra:
+        if fold(name) not in spellings:
+            raise UserError(f'The project has no column "{name}" to show. {suggest(name, own)}')
+    used = [*layout.features, *(layout.text if len(layout.text) == 1 else [])]
+    context = own[[name for name in dict.fromkeys(spellings[fold(name)] for name in extra) if name not in used]]
+    rows = pd.concat([inputs, beside(context, _OURS)], axis="columns")
+    rows.insert(0, "id", pool.ids[positions])
+    return rows
+
+
+def changed_column(issued: Mapping[str, object], returned: Mapping[str, str]) -> str | None:
+    """The first column whose cell is not the one that went out. Columns that did not come back prove nothing."""
+    for name, cell in issued.items():
+        if name != "id" and fold(name) in returned and not _same(cell, returned[fold(name)]):
+            return name
+    return None
+
+
+def _same(issued: object, returned: str) -> bool:
+    if pd.isna(issued) is True:
+        return False
+    if _skeleton(str(issued)) == _skeleton(returned):
+        return True
+    # Saved in a code page, a CSV has a ? for each character that the page lacks.
+    if "?" in returned and _ascii(str(issued)) == _ascii(returned):
+        return True
+    before, after = as_text(pd.Series([issued])), pd.Series([returned])
+    number = as_numbers(before, ".")[0]
+    return any(math.isclose(number, as_numbers(after, mark)[0], rel_tol=1e-4, abs_tol=1e-9) for mark in (".", ","))
+
+
+def _skeleton(text: str) -> str:
+    """What no spreadsheet changes."""
+    return "".join(filter(str.isprintable, fold(text.lstrip("'")))).replace(" ", "")[: LONGEST_CELL // 4]
+
+
+def _ascii(text: str) -> str:
+    return _skeleton("".join(character for character in text if character.isascii() and character != "?"))

@@ -1,0 +1,44 @@
+"""The options that several commands share, and turning options into settings."""
+
+import tomllib
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from typer import Option
+
+from bemps_core.errors import UserError
+
+Preset = Annotated[str | None, Option(help="fast (text), forest (tables) or paper.")]
+Model = Annotated[str | None, Option(help="A Hugging Face Hub name or a folder.")]
+BatchSize = Annotated[int | None, Option(metavar="N", help="Labels a round. Default: 50.")]
+Budget = Annotated[int | None, Option(metavar="N", help="Go on until this many labels.")]
+TextColumns = Annotated[
+    list[str] | None, Option(metavar="NAME", help="If it is not obvious. Repeat it to join several.")
+]
+Column = Annotated[str | None, Option(metavar="NAME", help="If it is not obvious.")]
+FeatureColumns = Annotated[list[str] | None, Option(metavar="NAME", help="Repeatable. Read these columns as a table.")]
+Others = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Repeatable. Any other setting.")]
+
+
+def setting_values(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings among a command's arguments. Flags win over --set."""
+    from bemps_core.settings import Settings
+
+    plurals = {"strategy": "strategies", "feature_column": "feature_columns", "show_column": "show_columns"}
+    flags = {plurals.get(key, key): value for key, value in given.items() if value is not None}
+    return assignments(flags.get("others", [])) | {key: flags[key] for key in Settings.model_fields if key in flags}
+
+
+def assignments(pairs: list[str]) -> dict[str, Any]:
+    """`--set key=value`, with the value read as TOML, or else as plain text."""
+    values = {}
+    for pair in pairs:
+        key, equals, text = pair.partition("=")
+        if not equals:
+            raise UserError(f'--set takes key=value, not "{pair}".')
+        try:
+            value = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            value = text
+        values[key.strip().replace("-", "_")] = value
+    return values

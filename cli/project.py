@@ -1,0 +1,219 @@
+"""The commands of a labelling job."""
+
+import csv
+import json
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from bemps.cli import options
+from bemps_core.errors import UserError, counted
+
+if TYPE_CHECKING:
+    from bemps_core.project.intake import Outcome
+
+commands = typer.Typer()
+
+Folder = Annotated[Path, Argument(metavar="PROJECT", help="The project's folder.")]
+Data = Annotated[str, Argument(metavar="DATA", help="A file, a folder with train.*, or hf:OWNER/NAME.")]
+Focus = Annotated[str | None, Option(metavar="CLASS", help="The class that matters most.")]
+Shown = Annotated[list[str] | None, Option(metavar="NAME", help="Repeatable. Show annotators this column too.")]
+Pair = tuple[str, str] | None
+
+
+@commands.command()
+def init(
+    project: Folder,
+    data: Data,
+    classes: Annotated[str | None, Option(metavar="A,B,C", help="More can be added later.")] = None,
+    show_column: Shown = None,
+    focus: Focus = None,
+    text_column: options.TextColumns = None,
+    label_column: options.Column = None,
+    id_column: options.Column = None,
+    feature_column: options.FeatureColumns = None,
+    batch_size: options.BatchSize = None,
+    budget: options.Budget = None,
+    preset: options.Preset = None,
+    model: options.Model = None,
+    strategy: Annotated[str | None, Option(metavar="NAME", help="Default: the preset's.")] = None,
+    others: options.Others = None,
+) -> None:
+    """Make a labelling project from a file of rows. Labels already in it are kept."""
+    values = options.setting_values(locals() | {"strategy": strategy and [strategy]})
+    from bemps_core.project.data import create
+    from bemps_core.settings import Settings
+
+    names = [name for name in next(csv.reader([classes or ""], skipinitialspace=True)) if name.strip()]
+    outcome = create(project, data, Settings.parse(values), names)
+    outcome.notes.append(f"Get the first batch with: bemps next {shlex.quote(str(project))}")
+    _finish(outcome)
+
+
+@commands.command("next")
+def next_batch(
+    project: Folder,
+    batch_size: options.BatchSize = None,
+    annotators: Annotated[int | None, Option(metavar="N", help="Split the batch into this many files.")] = None,
+    overlap: Annotated[float | None, Option(metavar="N", help="Rows that all get, or their share.")] = None,
+    format: Annotated[str | None, Option(help="xlsx (default), csv or label-studio.")] = None,
+    search: Annotated[
+        str | None, Option(metavar="TEXT", help="A batch of rows with these words or this meaning.")
+    ] = None,
+    second_look: Annotated[bool, Option("--second-look", help="A batch of the labels that the model doubts.")] = False,
+    new: Annotated[bool, Option("--new", help="Issue another batch although one is open.")] = False,
+    focus: Focus = None,
+    show_column: Shown = None,
+    others: options.Others = None,
+) -> None:
+    """Take in the answers in inbox/ and batches/, run a round, and print the next batch's files."""
+    values = options.setting_values(locals())
+    from bemps.cli.display import say
+    from bemps.cli.status import print_outcome
+    from bemps_core.project.batches import check_request, open_files
+    from bemps_core.project.folder import Project
+    from bemps_core.project.intake import collect
+    from bemps_core.settings import Settings
+
+    check_request(search, second_look)
+    folder, flags = Project(project), Settings.parse(values)
+    settings = folder.settings(flags)
+    print_outcome(outcome := collect(folder), as_messages=True)
+    # Prefect takes seconds to start, and an open batch has no need of it.
+    if not (new or search or second_look) and (files := open_files(folder, settings)):
+        waiting = counted(len(folder.journal.read().pending), "row")
+        say(f"Still waiting for {waiting}. Pass --new for another batch, or end this one with bemps cancel.")
+    else:
+        from bemps.cli.servers import prefect_and_mlflow
+
+        if settings.focus:
+            folder.journal.read().classes.require(settings.focus)
+        with prefect_and_mlflow():
+            from bemps.flows import advance
+
+            files = advance(project, flags, new, search, second_look)
+    for file in files:
+        print(file.resolve())
+    raise typer.Exit(2 if outcome.problems else 0)
+
+
+@commands.command()
+def add_labels(
+    project: Folder,
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="Batch files with answers.")],
+    annotator: Annotated[str, Option(metavar="NAME", help="Whose they are: a name, or their file's number.")] = "",
+    new_classes: Annotated[bool, Option("--new-classes", help="Make a class of each unknown label.")] = False,
+    force: Annotated[bool, Option("--force", help="Take answers that look like an old copy's.")] = False,
+) -> None:
+    """Take in answered batch files."""
+    from bemps_core.project import intake
+    from bemps_core.project.folder import Project
+
+    outcome = intake.add_labels(Project(project), files, annotator, new_classes, force)
+    outcome.notes = outcome.notes or ["No answers were found."]
+    _finish(outcome)
+
+
+@commands.command()
+def add_data(project: Folder, data: Data) -> None:
+    """Add rows to the pool. Those that it has already are passed over."""
+    from bemps_core.project import data as rows
+    from bemps_core.project.folder import Project
+
+    _finish(rows.add_data(Project(project), data))
+
+
+@commands.command()
+def cancel(
+    project: Folder, batch: Annotated[int | None, Argument(metavar="[BATCH]", help="Its number.")] = None
+) -> None:
+    """End an open batch. Its unanswered rows go back to the pool, and late answers still count."""
+    from bemps_core.project import batches
+    from bemps_core.project.folder import Project
+
+    number, rows = batches.cancel(Project(project), batch)
+    print(f"Cancelled batch {number}, with {counted(rows, 'row')} unanswered.")
+
+
+@commands.command()
+def classes(
+    project: Folder,
+    add: Annotated[list[str] | None, Option(metavar="NAME", help="Repeatable.")] = None,
+    describe: Annotated[Pair, Option(metavar="NAME TEXT", help="For annotators and the model.")] = None,
+    rename: Annotated[Pair, Option(metavar="NAME NEW")] = None,
+    merge: Annotated[Pair, Option(metavar="NAME INTO")] = None,
+    focus: Annotated[str | None, Option(metavar="CLASS", help='The class that matters most, or "".')] = None,
+) -> None:
+    """List the classes, or change them. No answer is lost."""
+    from bemps.cli.status import print_classes
+    from bemps_core.project import editing
+    from bemps_core.project.folder import Project
+
+    folder = Project(project)
+    with folder.journal.writing() as (ledger, record):
+        before = ledger.classes.find(folder.settings().focus or "")
+        for name in add or []:
+            editing.add_class(ledger, record, name)
+        changes = {editing.describe_class: describe, editing.rename_class: rename, editing.merge_classes: merge}
+        for change, pair in changes.items():
+            if pair:
+                change(ledger, record, *pair)
+        number = before if focus is None else ledger.classes.require(focus) if focus else None
+    if number is not None or focus is not None:
+        folder.save_settings(focus=None if number is None else ledger.classes.names[ledger.classes.current(number)])
+    print_classes(ledger)
+
+
+@commands.command()
+def status(project: Folder, as_json: Annotated[bool, Option("--json", help="For programs.")] = False) -> None:
+    """Show the progress, the estimated accuracy, and whether to go on."""
+    from bemps.cli.status import print_status
+    from bemps_core.project.folder import Project
+    from bemps_core.project.standing import standing
+
+    folder = Project(project)
+    facts = standing(folder.journal.read(), folder.settings())
+    if as_json:
+        print(json.dumps(facts, indent=2))
+    else:
+        print_status(facts, folder.report)
+
+
+@commands.command()
+def predict(
+    project: Annotated[Path, Argument(metavar="PROJECT", help="A project, or an exported model.")],
+    out: Annotated[Path, Option(metavar="FILE", help="In the format of its extension.")],
+    data: Annotated[str | None, Argument(metavar="[DATA]", help="New rows. Default: the project's own.")] = None,
+) -> None:
+    """Classify the project's rows, or new ones, with every label so far."""
+    from bemps.cli import results
+
+    results.predict(project, data, out)
+
+
+@commands.command()
+def export(
+    project: Folder,
+    labels: Annotated[Path | None, Option(metavar="FILE", help="Write the labelled rows here.")] = None,
+    model: Annotated[Path | None, Option(metavar="DIR", help="Write an MLflow model here.")] = None,
+    fine_tune: Annotated[bool, Option("--fine-tune", help="Make the model a fine-tuned transformer.")] = False,
+    base: Annotated[str | None, Option(metavar="NAME", help="The one to fine-tune. Default: the encoder.")] = None,
+) -> None:
+    """Write out the labelled rows, or a model to deploy."""
+    if not labels and not model:
+        raise UserError("Pass --labels FILE, --model DIR, or both.")
+    if (fine_tune and not model) or (base and not fine_tune):
+        raise UserError("--base goes with --fine-tune, and --fine-tune with --model DIR.")
+    from bemps.cli import results
+
+    results.export(project, labels, model, fine_tune, base)
+
+
+def _finish(outcome: "Outcome") -> None:
+    from bemps.cli.status import print_outcome
+
+    print_outcome(outcome)
+    raise typer.Exit(2 if outcome.problems else 0)

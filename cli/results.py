@@ -1,0 +1,90 @@
+"""`predict` and `export`. Neither runs a round, so neither starts Prefect."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+import typer
+
+from bemps.cli.display import say, showing_progress
+from bemps.cli.status import print_outcome
+from bemps_core.data.sources import read_source
+from bemps_core.data.writing import check_output, joined, write_output
+from bemps_core.errors import UserError, counted
+from bemps_core.project import wording
+from bemps_core.project.exported import CLASSIFIER, check_model_folder, is_model
+from bemps_core.project.folder import Project
+from bemps_core.project.intake import collect
+from bemps_core.project.labelled import labelled_rows
+
+if TYPE_CHECKING:
+    from bemps_core.project.learning import Learning
+
+
+def predict(source: Path, data: str | None, out: Path) -> None:
+    check_output(out)
+    split = read_source(data).train if data else None
+    if is_model(source):
+        if split is None:
+            raise UserError(f"{source} is a model, and has no rows of its own. Name the DATA to classify.")
+        from bemps_core.project.classifier import Classifier
+
+        with showing_progress():
+            _write(joined(split.frame, Classifier.load(source / CLASSIFIER).predict(split)), out)
+        return
+    with _with_answers(source) as project, _trained(project) as learning:
+        from bemps_core.project.results import classifier, classify_pool
+
+        _write(
+            classify_pool(learning) if split is None else joined(split.frame, classifier(learning).predict(split)), out
+        )
+
+
+def export(source: Path, labels: Path | None, model: Path | None, fine_tune: bool, base: str | None) -> None:
+    if model:
+        check_model_folder(model)
+    with _with_answers(source) as project:
+        if labels:
+            _write(labelled_rows(project), labels)
+        if model:
+            with _trained(project) as learning:
+                from bemps.tracking.models import save_model
+                from bemps_core.project.results import classifier, fine_tuned
+
+                save_model(fine_tuned(learning, base) if fine_tune else classifier(learning), model)
+            print(model.resolve())
+
+
+@contextmanager
+def _with_answers(source: Path) -> Iterator[Project]:
+    """The project with the answers that are waiting in its folders. Bad ones spoil only the exit status."""
+    project = Project(source)
+    print_outcome(outcome := collect(project), as_messages=True)
+    yield project
+    if outcome.problems:
+        raise typer.Exit(2)
+
+
+@contextmanager
+def _trained(project: Project) -> Iterator["Learning"]:
+    """Afterwards, the estimate and the report are brought up to date with this model."""
+    if len(set(project.journal.read().labels.values())) < 2:
+        raise UserError("A model needs labels of two classes or more. Get a batch with bemps next.")
+    from bemps_core.project.estimate import refresh_estimate
+    from bemps_core.project.learning import Learning
+    from bemps_core.report.project import write_project_report
+
+    with showing_progress(), project.locked():
+        yield (learning := Learning(project, project.settings()))
+        refresh_estimate(learning)
+        for line in wording.headline(write_project_report(project, learning.settings)):
+            say(f"The project's model: {line}")
+        learning.prune()
+
+
+def _write(rows: pd.DataFrame, path: Path) -> None:
+    write_output(rows, path)
+    say(f"Wrote {counted(len(rows), 'row')}.")
+    print(path.resolve())

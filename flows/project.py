@@ -1,0 +1,51 @@
+"""A project's advance: take in the answers, run a round, write the next batch, end."""
+
+from pathlib import Path
+
+from bemps.flows.embedded import EmbeddedFlow
+from bemps.flows.round import run_round
+from bemps.flows.workers import member_runner
+from bemps.tasks.project import issue_batch, plan_batch, publish_status, take_in_answers
+from bemps.tasks.round import encode
+from bemps_core.progress import log
+from bemps_core.project.batches import check_request, open_files
+from bemps_core.project.folder import Project
+from bemps_core.project.learning import Learning
+from bemps_core.project.plan import Plan
+from bemps_core.rounds.corpus import truncation_notes
+from bemps_core.settings import Settings
+
+
+@EmbeddedFlow
+def advance(
+    project: str | Path,
+    settings: Settings | None = None,
+    new: bool = False,
+    search: str | None = None,
+    second_look: bool = False,
+) -> list[Path]:
+    """Return the files of the next batch, or of those still open unless `new`, `search` or `second_look` is given.
+
+    What `settings` sets wins over the project's own, for this round.
+    """
+    check_request(search, second_look)
+    folder = Project(project)
+    settings = folder.settings(settings)
+    with folder.locked():
+        outcome = take_in_answers(folder)
+        for line in outcome.notes + outcome.problems:
+            log.warning("%s", line)
+        if not (new or search or second_look) and (files := open_files(folder, settings)):
+            return files
+        learning = Learning(folder, settings)
+        plan, recipe = Plan(learning), learning.recipe
+        for note in truncation_notes(encode(learning.cache, learning.corpus, recipe.inputs)):
+            log.info("%s", note)
+        if state := plan_batch(plan, search, second_look):
+            with member_runner(recipe.learner, recipe.device.kind, settings.workers) as runner:
+                _, batch = run_round.with_options(task_runner=runner)(state, None)
+            assert batch
+            plan.add_chosen(batch)
+        files = issue_batch(plan)
+        publish_status(folder, learning.settings)
+    return files

@@ -1,0 +1,108 @@
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from bemps_core.project import intake
+from bemps_core.project.data import create
+from bemps_core.project.folder import Project
+from bemps_core.project.learning import Learning
+from bemps_core.project.plan import Plan
+from bemps_core.project.standing import standing
+from bemps_core.rounds import steps
+from bemps_core.settings import Settings
+
+
+class Job:
+    """A project driven through the core alone, which is quick enough to make many."""
+
+    def __init__(self, folder, rows, classes, values):
+        self.folder = folder
+        self.outcome = create(folder / "job", str(rows), Settings.parse({"batch_size": 10} | values), classes)
+        self.project = Project(folder / "job")
+
+    def learning(self, **flags):
+        return Learning(self.project, self.project.settings(Settings.parse(flags)))
+
+    def next(self, search=None, second_look=False, **flags):
+        intake.collect(self.project)
+        plan = Plan(self.learning(**flags))
+        if state := plan.fill(search, second_look):
+            for model in state.models_to_train():
+                steps.train_member(state, model)
+            for output in state.outputs:
+                steps.cache_probabilities(state, output)
+            plan.add_chosen(steps.choose_batch(state))
+        return plan.issue()
+
+    def read(self, path):
+        read = pd.read_excel if path.suffix == ".xlsx" else pd.read_csv
+        return read(path, dtype=str, keep_default_na=False)
+
+    def fill(self, path, label, to=None):
+        """Type `label(row)` into a workbook, as an annotator would."""
+        book = openpyxl.load_workbook(path)
+        header, *rows = book.worksheets[0].rows
+        names = [cell.value for cell in header]
+        for row in rows:
+            row[names.index("label")].value = label(dict(zip(names, (cell.value for cell in row), strict=True)))
+        book.save(to or path)
+        return to or path
+
+    def add(self, rows, name="answers.csv", **options):
+        if isinstance(rows, dict):
+            rows = pd.DataFrame(rows.items(), columns=["id", "label"])
+        rows.to_csv(self.folder / name, index=False)
+        return self.add_files(self.folder / name, **options)
+
+    def add_files(self, *paths, **options):
+        return intake.add_labels(self.project, paths, **options)
+
+    @property
+    def ledger(self):
+        return self.project.journal.read()
+
+    @property
+    def labels(self):
+        ledger = self.ledger
+        return {row: ledger.classes.names[number] for row, number in ledger.labels.items()}
+
+    @property
+    def status(self):
+        return standing(self.ledger, self.project.settings())
+
+
+@pytest.fixture
+def make(tmp_path_factory):
+    def make(rows, classes=(), **values):
+        folder = tmp_path_factory.mktemp("project")
+        if isinstance(rows, pd.DataFrame):
+            rows.to_csv(folder / "rows.csv", index=False)
+            rows = folder / "rows.csv"
+        return Job(folder, rows, classes, values)
+
+    return make
+
+
+@pytest.fixture
+def things():
+    """A table whose rows are "big" if their size is above 0."""
+    values = np.random.default_rng(0).normal(size=(300, 2)).round(4)
+    return pd.DataFrame({"id": [f"t{n}" for n in range(300)], "size": values[:, 0], "weight": values[:, 1]})
+
+
+@pytest.fixture
+def job(make, things):
+    return make(things, ["big", "small"], trees=10)
+
+
+@pytest.fixture
+def by_size():
+    return lambda row: "big" if float(row["size"]) > 0 else "small"
+
+
+@pytest.fixture
+def text_job(make, messages, minilm):
+    """The job, and each text's true class."""
+    truth = dict(zip(messages["text"], messages["label"], strict=True))
+    return make(messages[["text"]], sorted(set(truth.values())), model=minilm.folder, batch_size=20), truth

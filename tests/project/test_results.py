@@ -1,0 +1,80 @@
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from bemps_core.data.files import read_file
+from bemps_core.data.sources import Split, read_split
+from bemps_core.data.writing import write_output
+from bemps_core.errors import UserError
+from bemps_core.project.classifier import Classifier
+from bemps_core.project.exported import check_model_folder
+from bemps_core.project.intake import collect
+from bemps_core.project.results import classifier, classify_pool, fine_tuned
+
+
+def labelled(job, label):
+    job.fill(job.next(batch_size=30)[0], label)
+    collect(job.project)
+    return job.learning()
+
+
+@pytest.mark.parametrize(
+    ("kind", "values"),
+    [
+        ("text", {}),
+        ("text", {"preset": "forest", "trees": 10}),
+        ("text", {"preset": "paper", "members": 2, "epochs": 1}),
+        ("table", {"trees": 10}),
+        ("table", {"preset": "fast"}),
+    ],
+)
+def test_a_saved_model_predicts_what_the_project_does(make, messages, table_file, tiny_model, tmp_path, kind, values):
+    rows = messages[["text"]] if kind == "text" else pd.read_csv(table_file).drop(columns="label")
+    job = make(rows, ["a", "b", "c"], **values | ({"model": tiny_model} if kind == "text" else {}))
+    learning = labelled(job, lambda row: "ab"[len(str(row)) % 2])
+    ours = classify_pool(learning)
+    classifier(learning).save(tmp_path / "model")
+    assert {path.suffix for path in (tmp_path / "model").rglob("*.*")} <= {".json", ".safetensors", ".txt"}
+    theirs = Classifier.load(tmp_path / "model", remember=False).predict(read_split(job.folder / "rows.csv"))
+    guessed, columns = ours["source"] == "model", ["confidence", "p_a", "p_b", "p_c"]
+    assert guessed.sum() >= len(rows) - 32
+    np.testing.assert_allclose(theirs[guessed][columns], ours[guessed][columns], atol=1e-4)
+
+
+def test_the_pool_keeps_its_rows_and_a_persons_label_wins(make, messages, minilm):
+    rows = pd.DataFrame({"id": range(63), "text": [*messages["text"][:60], messages["text"][0], None, "Hello there"]})
+    job = make(rows.assign(prediction="theirs", label=[*messages["label"][:60], None, None, None]), model=minilm.folder)
+    job.add({"0": (wrong := next(name for name in messages["label"] if name != messages["label"][0]))})
+    result = classify_pool(job.learning())
+    assert list(result)[:6] == ["id", "text", "prediction (data)", "label", "prediction", "confidence"]
+    assert result["source"].fillna("").tolist() == ["person"] * 61 + ["", "model"]
+    assert result["prediction"][[0, 60]].tolist() == [wrong, wrong]
+    assert result.filter(like="p_").sum(axis=1).round(3).tolist() == [1] * 61 + [0, 1]
+
+
+def test_a_fine_tuned_transformer_learns_the_labels(text_job, tmp_path, messages):
+    job, truth = text_job
+    fine_tuned(labelled(job, lambda row: truth[row["text"]]), None).save(tmp_path / "model")
+    predicted = Classifier.load(tmp_path / "model").predict(Split("new", messages[["text"]][:80]))["prediction"]
+    assert (predicted == messages["label"][:80]).mean() > 0.6
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx", ".parquet", ".json", ".jsonl"])
+def test_every_format_is_written_with_text_as_text(tmp_path, suffix):
+    rows = pd.DataFrame({"id": ["007", "NA"], "text": ["=1+1", "é;\n,\t荷"], "n": ["-5", "-x"]})
+    write_output(rows, path := tmp_path / f"out{suffix}")
+    guarded = rows.replace({"=1+1": "'=1+1", "-x": "'-x"}) if suffix.endswith("sv") else rows
+    assert read_file(path).to_numpy().tolist() == guarded.to_numpy().tolist()
+    assert suffix != ".xlsx" or openpyxl.load_workbook(path).active["B2"].data_type == "s"
+
+
+def test_only_our_own_untouched_output_is_replaced(tmp_path):
+    for value in (1, 2):
+        write_output(pd.DataFrame({"a": [value]}), path := tmp_path / "out.csv")
+    path.write_text(edited := path.read_text() + "mine\n")
+    with pytest.raises(UserError, match="not as bemps wrote it"):
+        write_output(pd.DataFrame({"a": [3]}), path)
+    with pytest.raises(UserError, match="did not write"):
+        check_model_folder(tmp_path)
+    assert path.read_text() == edited
