@@ -1,6 +1,6 @@
 """The simulations behind docs/measurements.md. Each resumes if it is run again, then prints its tables.
 
-python benchmarks/curves.py DATA_FOLDER blog paper-fast
+python benchmarks/curves.py DATA_FOLDER blog forest-default
 """
 
 import argparse
@@ -28,10 +28,6 @@ RUNS = {
         f"--batch-size 100 --rounds 5 --set metric={'auprc' if name == 'webpage' else 'f1_weighted'} "
         + strategies("margin", "dmbal", "badge", "core-mse", "random")
         for name in TABLES
-    },
-    "paper-fast": {
-        "": "--config bemps-figure-2 --data-folder {data} --preset fast --pool-size 4000 --test-size 2000 "
-        "--set start=random " + strategies("core-mse", "core-log", "wmocu", "badge", "alps", "random", "core-mse-joint")
     },
     "paper-minilm": {
         "": "{data}/pubmed_rct --config bemps-figure-2 --model sentence-transformers/all-MiniLM-L6-v2 "

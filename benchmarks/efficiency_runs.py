@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from bemps_core.acquisition.strategies import find_strategy
 from bemps_core.atomic import write_text
 from bemps_core.evaluation.metrics import measure
 from bemps_core.learners.base import Labels
@@ -43,11 +44,16 @@ class Run:
         return out / "curves" / f"{self.data} {self.learner} {self.strategy} {self.seed}.json"
 
 
-def make_case(data, folder, out, **values):
-    """+validation tests on 30% of the pool, +digits also numbers the classes, and +rareK thins class K to 1%."""
+def make_case(data, folder, out):
+    """+validation tests on 30% of the pool, and +digits also numbers the classes.
+
+    +rareK thins class K to 1% of the pool, and +cut keeps 4,000 rows of the pool and 2,000 to test.
+    """
     name, _, change = data.partition("+")
-    source, test = folder / name, None
-    if change:
+    source, test, values = folder / name, None, {"test_share": 0.3}
+    if change == "cut":
+        values = {"pool_size": 4000, "test_size": 2000}
+    elif change:
         rows, source = pd.read_parquet(folder / name / "train.parquet"), out / "data" / f"{data}.parquet"
         if change == "digits":
             rows["label"] = pd.factorize(rows["label"], sort=True)[0]
@@ -57,7 +63,7 @@ def make_case(data, folder, out, **values):
         if not source.exists():
             source.parent.mkdir(parents=True, exist_ok=True)
             rows.to_parquet(source, index=False)
-    return Case(data=str(source), test=test, out=out / data, settings=Settings.parse({"test_share": 0.3, **values}))
+    return Case(data=str(source), test=test, out=out / data, settings=Settings.parse(values))
 
 
 @lru_cache(1)
@@ -80,7 +86,9 @@ def simulate(run, folder, out):
     ingested, oracle, encoder, view = prepare(run.data, folder, out)
     is_baseline = run.learner == "baseline"
     settings = Settings.parse({"start": "random"} if is_baseline else ABLATIONS[run.learner]).resolved("text")
-    learner = make_recipe(settings, "text").learner
+    ours = "random" if run.strategy in methods.PEERS else run.strategy
+    recipe = make_recipe(settings.model_copy(update={"strategies": [ours]}), "text")
+    learner, needs, own_view = recipe.learner, find_strategy(ours).needs, recipe.features[ours]
     inputs = usual_embeddings(encoder, ingested.corpus) if is_baseline else load(view)
     rows, answers = oracle.initial(run.seed, view if settings.start == "typical" else None), load(oracle.answers)
 
@@ -95,6 +103,12 @@ def simulate(run, folder, out):
             fitted = methods.fit_ours(learner, inputs, labels, run.seed)
 
         if number < run.rounds:
+            if "members" in needs:
+                fitted.pool = np.stack(
+                    [methods.fit_ours(learner, inputs, labels, run.seed, m).pool for m in learner.member_models]
+                )
+            if own_view:
+                fitted.features = load(encode(ingested.cache, ingested.corpus, own_view))["pool"]
             batch = methods.choose(run.strategy, settings.batch_size, fitted, rows, run.seed)
             rows = np.concatenate([rows, batch])
         figures = measure(fitted.test, answers["targets"], None)

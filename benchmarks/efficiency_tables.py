@@ -63,6 +63,9 @@ def strategies(rows, out):
         print(f"{data}: area against random {spread(lead, '+')}; random wins: {beats(m['random'], m[DEFAULT])}")
 
 
+paper = strategies
+
+
 def rare(rows, out):
     table = []
     for data, part in rows.groupby("data", sort=False):

@@ -1,7 +1,7 @@
 """How many labels the defaults save. Each study resumes if it is run again, then prints its tables.
 
 pip install -r benchmarks/requirements.txt
-python benchmarks/label_efficiency.py DATA_FOLDER headline strategies rare ablation
+python benchmarks/label_efficiency.py DATA_FOLDER headline strategies rare ablation paper
 
 It runs the steps of `bemps simulate` in a bare loop, so that the baseline and the peers can take their places.
 """
@@ -30,12 +30,17 @@ THINNED = [f"ag_news+rare{k}" for k in range(4)]
 STUDIES = {
     "headline": grid(SETS, ["default"], [DEFAULT])
     + grid(SETS, ["baseline"], ["random", "badge", *list(methods.PEERS)[:3]]),
-    "strategies": grid(SETS, ["default"], [DEFAULT, "random", "badge", *methods.PEERS]),
+    "strategies": grid(SETS, ["default"], [DEFAULT, "random", *methods.PEERS]),
     "rare": grid(THINNED, ["default"], [DEFAULT, "random"], rounds=4)
     + grid(THINNED, ["baseline"], ["random"], rounds=4),
     "ablation": grid(VALIDATION, ABLATIONS, [DEFAULT], seeds=3)
     + grid(VALIDATION, ["default"], ["random"], seeds=3)
     + grid([f"{name}+digits" for name in TUNING_SETS], ["default"], [DEFAULT], seeds=3),
+    "paper": grid(
+        [f"{name}+cut" for name in ("ag_news", "pubmed_rct", "imdb", "sst5")],
+        ["random start"],
+        [DEFAULT, "core-mse", "core-log", "wmocu", "badge", "alps", "random"],
+    ),
 }
 
 

@@ -28,12 +28,13 @@ class Fitted:
     test: np.ndarray
     """The test set's probabilities."""
     pool: np.ndarray
+    """The pool's, or the members'."""
     features: np.ndarray
 
 
-def fit_ours(learner, inputs, labels, seed):
-    weights = learner.train(inputs, labels, labels.take(labels.rows[:0]), seed, 0)
-    test, pool = (learner.score(weights, inputs, split, seed, 0) for split in ("test", "pool"))
+def fit_ours(learner, inputs, labels, seed, model=0):
+    weights = learner.train(inputs, labels, labels.take(labels.rows[:0]), seed, model)
+    test, pool = (learner.score(weights, inputs, split, seed, model) for split in ("test", "pool"))
     return Fitted(test["probs"], pool["probs"], pool["features"])
 
 
@@ -47,7 +48,7 @@ def fit_baseline(embeddings, labels):
 
 def choose(strategy, n, fitted, rows, seed):
     if strategy not in PEERS:
-        probs = fitted.pool[None]
+        probs = np.array(fitted.pool, ndmin=3)
         return bemps_core.select(strategy, n, probs=probs, features=fitted.features, labelled=rows, seed=seed)
     generator = np.random.default_rng([seed, len(rows)])
     free = np.setdiff1d(np.arange(len(fitted.pool)), rows)

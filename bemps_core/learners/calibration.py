@@ -6,15 +6,14 @@ import torch
 from scipy.optimize import minimize_scalar
 from torch import Tensor
 
-_ROWS = 2000
 _BOUNDS = (math.log(0.05), math.log(20))
 _PRIOR_VARIANCE = 0.25
 _HARDNESS_POWER = 0.7
 """Fitted on validation rows; see docs/strategies.md."""
 
 
-def target_confidence(held_out: Tensor, targets: Tensor, pool: Tensor) -> float:
-    """The mean confidence that the pool deserves, from cross-validated logits and the pool's: [rows, classes] each.
+def temperature(held_out: Tensor, targets: Tensor, pool: Tensor) -> float:
+    """The factor for a head's logits, from cross-validated ones and the pool's: [rows, classes] each.
 
     Cross-validation alone is too gloomy about actively chosen rows: each was chosen because the others did not
     explain it. The error grows with how much harder they are than the pool's, and vanishes for random labels.
@@ -26,22 +25,9 @@ def target_confidence(held_out: Tensor, targets: Tensor, pool: Tensor) -> float:
         return log_scale**2 / (2 * _PRIOR_VARIANCE) - float(torch.where(right, top, 1 - top).log().sum())
 
     scale = math.exp(minimize_scalar(loss, bounds=_BOUNDS, options={"xatol": 1e-3}).x)
-    hardness = float(_confidences(_some(pool), scale).mean() / _confidences(held_out, scale).mean())
-    return float(_confidences(_some(pool), scale * hardness**_HARDNESS_POWER).mean())
-
-
-def temperature(logits: Tensor, confidence: float) -> float:
-    """The factor on the pool's logits that gives them this mean confidence."""
-
-    def gap(log_scale: float) -> float:
-        return abs(float(_confidences(_some(logits), math.exp(log_scale)).mean()) - confidence)
-
-    return math.exp(minimize_scalar(gap, bounds=_BOUNDS, options={"xatol": 1e-3}).x)
+    hardness = float(_confidences(pool, scale).mean() / _confidences(held_out, scale).mean())
+    return float(scale * hardness**_HARDNESS_POWER)
 
 
 def _confidences(logits: Tensor, scale: float) -> Tensor:
     return (scale * logits).softmax(1).amax(1)
-
-
-def _some(logits: Tensor) -> Tensor:
-    return logits[:: -(-len(logits) // _ROWS)]

@@ -15,7 +15,6 @@ from bemps_core.learners.head import Head, Rows, product
 
 _BASIS = 2000
 """With more labels than this, the weights lie in the span of the first so many (Nyström's approximation)."""
-_FOLDS = 4
 _INTERCEPT_SHARE = 0.1
 _TRUST_VARIANCE = 4.0
 """The prior variance of the one weight on the class names' scores. Its mean is 0, so names must earn any say."""
@@ -48,20 +47,12 @@ class Problem:
         self.design = torch.linalg.solve_triangular(self.root, kernel.T, upper=False).T.float().contiguous()
         self.hints = rows.dense @ names
 
-    def fit(self) -> Head:
-        coordinates, trust = self._solve(self.weights)
+    def fit(self, held: Tensor | None = None) -> Head:
+        """The head of all labels but those that the mask `held` marks."""
+        coordinates, trust = self._solve(self.weights if held is None else self.weights * ~held)
         dual = torch.linalg.solve_triangular(self.root.T, coordinates.double(), upper=True).float()
         ngrams = torch.from_numpy(self.basis.ngrams.T @ dual.numpy())
         return Head(self.basis.dense.T @ dual + trust * self.names, ngrams, _INTERCEPT_SHARE * dual.sum(0))
-
-    def held_out_logits(self) -> Tensor:
-        """Each row's logits from a head that did not see its label: [labels, classes]."""
-        logits, folds = torch.zeros_like(self.onehot), torch.arange(len(self.onehot)) % _FOLDS
-        for fold in range(_FOLDS):
-            held = folds == fold
-            coordinates, trust = self._solve(self.weights * ~held)
-            logits[held] = self.design[held] @ coordinates + trust * self.hints[held]
-        return logits
 
     def _solve(self, weights: Tensor) -> tuple[Tensor, Tensor]:
         classes = self.onehot.shape[1]

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from bemps_core.learners.base import Arrays, Labels, Learner, Split, model_generator
-from bemps_core.learners.calibration import target_confidence, temperature
+from bemps_core.learners.calibration import temperature
 from bemps_core.learners.evidence import block_shares
 from bemps_core.learners.head import Head, Rows, pool_sample
 from bemps_core.learners.logistic import Problem, balance
@@ -16,6 +16,7 @@ from bemps_core.learners.self_training import self_train
 
 _NGRAM_SHARE = 0.25
 """Of the prior variance. The evidence cannot choose it: rows share so few n-grams that they pass for noise."""
+_FOLDS = 4
 _STRATEGY_WIDTH = 384
 
 
@@ -43,14 +44,17 @@ class Probe(Learner):
             names = torch.from_numpy(inputs["names"])
         problem = Problem(known, targets, (1 - ngram_share) * shares, ngram_share, names, self.prior_variance)
 
-        head = problem.fit()
-        plain = logits = head.logits(sample)
+        # Members are only compared with each other, so they are spared the cross-validation.
+        count = 0 if model or "calibration" in self.without else _FOLDS
+        folds = [torch.arange(len(targets)) % _FOLDS == fold for fold in range(count)]
+        heads = [problem.fit(held) for held in (None, *folds)]
         if "scatter" in inputs and "self-training" not in self.without:
-            head = self_train(head, plain, sample.dense, torch.from_numpy(inputs["scatter"]), shares)
-            logits = head.logits(sample)
-        if "calibration" not in self.without:
-            head = head.scaled(temperature(logits, target_confidence(problem.held_out_logits(), targets, plain)))
-        return head.arrays() | _strategy_columns(sample.dense, shares)
+            heads = self_train(heads, sample, torch.from_numpy(inputs["scatter"]), shares)
+        head, some = heads[0], sample[:: -(-len(sample.dense) // 2000)]
+        if folds:
+            held_out = sum(one.logits(known) * held[:, None] for one, held in zip(heads[1:], folds, strict=True))
+            head = head.scaled(temperature(torch.as_tensor(held_out), targets, head.logits(some)))
+        return head.arrays() | _strategy_columns(some.dense, shares)
 
     def score(self, weights: Arrays, inputs: Arrays, split: Split, seed: int, model: int) -> Arrays:
         scored: Arrays = {"probs": Head.of(weights).logits(Rows.of(inputs, split)).softmax(1).numpy()}
@@ -74,6 +78,6 @@ class Probe(Learner):
 
 def _strategy_columns(dense: Tensor, shares: Tensor) -> Arrays:
     """Strategies pay for each feature, so they get the columns that carry most of the head's prior variance."""
-    variances = (shares * dense[:: -(-len(dense) // 1000)].square().sum(0)).numpy()
+    variances = (shares * dense.square().sum(0)).numpy()
     columns = np.sort(np.argsort(-variances, kind="stable")[:_STRATEGY_WIDTH])
     return {"columns": columns, "scales": shares.sqrt().numpy()[columns]}

@@ -87,10 +87,10 @@ class Plan:
     def add_chosen(self, batch: Path) -> None:
         self._add(load(batch)["rows"], "chosen")
 
-    def issue(self, estimate: bool = True) -> list[Path]:
+    def issue(self) -> list[Path]:
         """Record the batch with the estimate of this round's model, and write its files."""
         learning, project = self.learning, self.learning.project
-        facts = make_estimate(learning, self.ledger.drawn | set(self.drawn)) if estimate else None
+        facts = make_estimate(learning, self.ledger.drawn | set(self.drawn))
         number = None
         with project.journal.writing() as (ledger, record):
             if self.drawn:

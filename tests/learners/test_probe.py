@@ -104,7 +104,7 @@ def test_self_training_averages_the_head_with_a_discriminant_of_its_own_labels()
 
     rows = Rows.of({"pool": pool.astype("f")}, "pool")
     head = Head(torch.tensor(weights).float(), torch.zeros(0, CLASSES), torch.zeros(CLASSES))
-    trained = self_train(head, head.logits(rows), rows.dense, rows.dense.T @ rows.dense, torch.ones(2 * WIDTH))
+    _, trained = self_train([head.scaled(-2), head], rows, rows.dense.T @ rows.dense, torch.ones(2 * WIDTH))
     np.testing.assert_allclose(trained.logits(rows), expected, atol=0.01)
 
 

@@ -1,0 +1,155 @@
+"""Simulated projects: how honest `status` is, and what --focus gains. It resumes, then prints its tables.
+
+python benchmarks/projects.py DATA_FOLDER interval focus
+"""
+
+import argparse
+import json
+import tempfile
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from scipy.stats import binomtest
+from sklearn.metrics import f1_score
+
+from bemps_core.atomic import replacing, write_text
+from bemps_core.data.sources import Split
+from bemps_core.evaluation.curves import Interval
+from bemps_core.project.data import create
+from bemps_core.project.estimate import refresh_estimate
+from bemps_core.project.folder import Project
+from bemps_core.project.intake import collect
+from bemps_core.project.learning import Learning
+from bemps_core.project.plan import Plan
+from bemps_core.project.results import classifier
+from bemps_core.project.standing import standing
+from bemps_core.rounds import steps
+from bemps_core.settings import Settings
+
+SETS = ["ag_news", "pubmed_rct", "sst5", "trec", "covertype"]
+ROUNDS = [2, 4, 6, 10]
+POOL, TEST = 3000, 2400
+ARMS = {
+    "focus": lambda name: (6, {"focus": name}),
+    "no focus": lambda name: (6, {}),
+    "random": lambda name: (1, {"random_share": 1, "batch_size": 300}),
+}
+
+
+def run_project(pool, test, rounds, shared, **values):
+    """Answer each batch from the hidden labels, through real files. Gives the status and the test predictions."""
+    if not (rows := shared / "rows.parquet").exists():
+        with replacing(rows) as temporary:
+            pool.drop(columns="label").assign(id=[f"n{n}" for n in range(len(pool))]).to_parquet(temporary, index=False)
+    with tempfile.TemporaryDirectory() as folder:
+        create(Path(folder), str(rows), settings := Settings(format="csv", **values), sorted(set(pool["label"])))
+        project = Project(folder)
+        project.cache.mkdir()
+        (shared / "views").mkdir(exist_ok=True)
+        (project.cache / "views").symlink_to((shared / "views").resolve())
+        # No choice depends on an estimate, so only the last is made.
+        with patch("bemps_core.project.plan.make_estimate", return_value=None):
+            for _ in range(rounds):
+                [file] = next_batch(project)
+                ids = pd.read_csv(file)["id"]
+                answers = pool["label"].to_numpy()[ids.str[1:].astype(int)]
+                pd.DataFrame({"id": ids, "label": answers}).to_csv(file, index=False)
+                assert not collect(project).problems
+        refresh_estimate(learning := Learning(project, project.settings()))
+        predicted = classifier(learning).predict(Split("test", test.reset_index(drop=True)))["prediction"]
+        return standing(project.journal.read(), settings), predicted.to_numpy()
+
+
+def next_batch(project):
+    plan = Plan(Learning(project, project.settings()))
+    if state := plan.fill():
+        for output in state.outputs:
+            steps.train_member(state, output.model)
+            steps.cache_probabilities(state, output)
+        plan.add_chosen(steps.choose_batch(state))
+    return plan.issue()
+
+
+def interval_run(folder, out, name, seed, share):
+    """Tested on other rows of the pool's own source: trec's test set, for one, is easier than its pool."""
+    rows = pd.read_parquet(folder / name / "train.parquet").sample(POOL + TEST, random_state=0)
+    pool, test, rounds = rows[:POOL], rows[POOL:], ROUNDS[seed % len(ROUNDS)]
+    status, predicted = run_project(pool, test, rounds, out / name, seed=seed, random_share=share)
+    figures = {
+        "truth": (predicted == test["label"]).mean(),
+        "f1": f1_score(test["label"], predicted, average="weighted"),
+    }
+    return figures | (status["estimate"] or {}) | {"set": name, "seed": seed, "share": share, "labels": 50 * rounds}
+
+
+def focus_run(folder, out, number, seed, arm):
+    pool, test = (pd.read_parquet(folder / "ag_news" / f"{split}.parquet") for split in ("train", "test"))
+    name = sorted(set(pool["label"]))[number]
+
+    def thinned(rows):
+        rare = rows["label"] == name
+        return ~rare | (rare.cumsum() <= (~rare).sum() * 1.5 / 98.5)
+
+    rounds, values = ARMS[arm](name)
+    status, predicted = run_project(pool[thinned(pool)], test, rounds, out / f"rare{number}", seed=seed, **values)
+    actual, claimed, kept = test["label"] == name, predicted == name, thinned(test)
+    figures = {"thinned": f1_score(actual[kept], claimed[kept]), "whole": f1_score(actual, claimed)}
+    return figures | {"class": name, "seed": seed, "arm": arm, "found": status["classes"][name]}
+
+
+def interval_tables(runs):
+    usual = runs[runs["share"] > 0].copy()
+    usual["holds"] = (usual["low"] <= usual["truth"]) & (usual["truth"] <= usual["high"])
+    usual["width"], usual["error"] = usual["high"] - usual["low"], usual["accuracy"] - usual["truth"]
+    wilson = [
+        binomtest(round(run.truth * run.n), int(run.n)).proportion_ci(method="wilson") for run in usual.itertuples()
+    ]
+    print(f"{len(usual)} projects; the interval holds the test accuracy in {usual['holds'].mean():.0%}.")
+    print(f"Its width over Wilson's at the test accuracy: {usual['width'].mean() / np.ptp(wilson, axis=1).mean():.2f}")
+    for by in ("labels", "set"):
+        print(usual.groupby(by)[["n", "holds", "width", "error"]].mean().round(3))
+    paired = runs.pivot(index=["set", "seed"], columns="share", values="f1").dropna()
+    cost = Interval.over((paired[0] - paired[usual["share"].iloc[0]]).to_numpy())
+    print(f"The random share costs {cost.mean:.4f} ± {cost.margin:.4f} of F1 at 500 labels, over {len(paired)} pairs.")
+
+
+def focus_tables(runs):
+    for by in (["class", "arm"], ["arm"]):
+        print(runs.groupby(by)[["found", "thinned", "whole"]].mean().round(3))
+
+
+SHARE = Settings().random_share
+STUDIES = {
+    "interval": (
+        interval_run,
+        [(name, seed, SHARE) for seed in range(20) for name in SETS]
+        + [(name, seed, 0) for seed in range(3, 20, len(ROUNDS)) for name in SETS],
+        interval_tables,
+    ),
+    "focus": (focus_run, [(k, seed, arm) for seed in range(2) for arm in ARMS for k in range(4)], focus_tables),
+}
+
+
+def save(path, run, *arguments):
+    write_text(path, json.dumps(run(*arguments)))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path, help="holds a folder with train.* and test.* for each data set")
+    parser.add_argument("studies", nargs="+", choices=STUDIES)
+    parser.add_argument("--out", type=Path, default=Path("runs/projects"))
+    arguments = parser.parse_args()
+    for study in arguments.studies:
+        run, cases, print_tables = STUDIES[study]
+        paths = {arguments.out / study / f"{' '.join(map(str, case))}.json": case for case in cases}
+        left = {path: case for path, case in paths.items() if not path.exists()}
+        Parallel(-1)(delayed(save)(path, run, arguments.data, arguments.out, *case) for path, case in left.items())
+        print_tables(pd.DataFrame([json.loads(path.read_bytes()) for path in paths]))
+
+
+if __name__ == "__main__":
+    main()
