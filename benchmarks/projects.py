@@ -19,7 +19,7 @@ from bemps_core.atomic import replacing, write_text
 from bemps_core.data.sources import Split
 from bemps_core.evaluation.curves import Interval
 from bemps_core.project.data import create
-from bemps_core.project.estimate import refresh_estimate
+from bemps_core.project.estimate import record_estimate
 from bemps_core.project.folder import Project
 from bemps_core.project.intake import collect
 from bemps_core.project.learning import Learning
@@ -51,14 +51,14 @@ def run_project(pool, test, rounds, shared, **values):
         (shared / "views").mkdir(exist_ok=True)
         (project.cache / "views").symlink_to((shared / "views").resolve())
         # No choice depends on an estimate, so only the last is made.
-        with patch("bemps_core.project.plan.make_estimate", return_value=None):
+        with patch("bemps_core.project.estimate.make_estimate", return_value=None):
             for _ in range(rounds):
                 [file] = next_batch(project)
                 ids = pd.read_csv(file)["id"]
                 answers = pool["label"].to_numpy()[ids.str[1:].astype(int)]
                 pd.DataFrame({"id": ids, "label": answers}).to_csv(file, index=False)
                 assert not collect(project).problems
-        refresh_estimate(learning := Learning(project, project.settings()))
+        record_estimate(learning := Learning(project, project.settings()))
         predicted = classifier(learning).predict(Split("test", test.reset_index(drop=True)))["prediction"]
         return standing(project.journal.read(), settings), predicted.to_numpy()
 

@@ -72,13 +72,13 @@ def _trained(project: Project) -> Iterator["Learning"]:
     """Afterwards, the estimate and the report are brought up to date with this model."""
     if len(set(project.journal.read().labels.values())) < 2:
         raise UserError("A model needs labels of two classes or more. Get a batch with bemps next.")
-    from bemps_core.project.estimate import refresh_estimate
+    from bemps_core.project.estimate import record_estimate
     from bemps_core.project.learning import Learning
     from bemps_core.report.project import write_project_report
 
     with showing_progress(), project.locked():
         yield (learning := Learning(project, project.settings()))
-        refresh_estimate(learning)
+        record_estimate(learning)
         for line in wording.headline(write_project_report(project, learning.settings)):
             say(f"The project's model: {line}")
         learning.prune()

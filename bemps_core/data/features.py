@@ -11,6 +11,7 @@ from bemps_core.data.cells import (
     DecimalMark,
     as_numbers,
     as_text,
+    fold,
     holds_lists,
     holds_numbers,
     written_numbers,
@@ -38,6 +39,8 @@ def _feature_type(cells: pd.Series) -> FeatureType:
 
 def read_inputs(split: Split, text: list[str], types: dict[str, FeatureType], notes: list[str]) -> pd.DataFrame:
     """What a learner reads of each row: the one column `text`, or the features."""
+    if text and [fold(name) for name in split.frame] == ["text"]:
+        text = ["text"]  # Plain lines, whatever the columns were called elsewhere.
     return read_texts(split, text).to_frame("text") if text else read_features(split, types, notes)
 
 

@@ -95,10 +95,10 @@ def _read_workbook(path: Path) -> pd.DataFrame:
     with pd.ExcelFile(path, engine="openpyxl") as book:
         sheets = (pd.read_excel(book, name, header=None, dtype=object, na_filter=False) for name in book.sheet_names)
         sheet = next((sheet for sheet in sheets if not sheet.empty), pd.DataFrame())
-    return _under_header([[_unescaped(cell) for cell in row] for row in sheet.to_numpy()], path)
+    return _under_header([[unescaped(cell) for cell in row] for row in sheet.to_numpy()], path)
 
 
-def _unescaped(cell: Any) -> Any:
+def unescaped(cell: Any) -> Any:
     """Excel stores a carriage return as _x000D_, and openpyxl leaves it so."""
     return re.sub("_x(00[01][0-9A-Fa-f])_", lambda code: chr(int(code[1], 16)), cell) if isinstance(cell, str) else cell
 

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from bemps_core.atomic import replacing
-from bemps_core.data.cells import fold
+from bemps_core.data.cells import as_text, fold
 from bemps_core.errors import UserError
 from bemps_core.hashing import digest_file
 from bemps_core.home import home
@@ -75,6 +76,15 @@ def append_rows(sheet: Any, frame: pd.DataFrame) -> None:
         sheet.append([cell(value) for value in row])
 
 
+def storable(cells: pd.Series) -> pd.Series:
+    """A spreadsheet's column can mix numbers, dates and words, and Parquet's cannot."""
+    try:
+        pa.array(cells)
+    except (pa.ArrowException, OverflowError):
+        return as_text(cells)
+    return cells
+
+
 def _receipt(path: Path) -> Path:
     return home() / "written" / digest_file(path)
 
@@ -108,7 +118,7 @@ _WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {
     ".csv": lambda frame, path: _write_delimited(frame, path, ","),
     ".tsv": lambda frame, path: _write_delimited(frame, path, "\t"),
     ".xlsx": _write_workbook,
-    ".parquet": lambda frame, path: frame.to_parquet(path, index=False),
+    ".parquet": lambda frame, path: frame.apply(storable).to_parquet(path, index=False),
     ".json": lambda frame, path: _write_json(frame, path, False),
     ".jsonl": lambda frame, path: _write_json(frame, path, True),
 }

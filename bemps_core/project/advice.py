@@ -34,6 +34,8 @@ def advise(ledger: Ledger, focus: int | None, budget: int | None) -> list[str]:
         advice.append(
             f"The figures are for a model without the last {counted(new, 'label')}; next or predict updates them."
         )
+    if ledger.rows > latest.rows:
+        advice.append("Rows have been added, so the accuracy is unknown until next or predict has sampled them too.")
     if budget and counts.total() >= budget:
         advice.append(f"The budget of {budget:,} labels is spent. To go on, raise it in bemps.toml.")
     return advice

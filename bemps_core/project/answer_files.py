@@ -1,6 +1,9 @@
 """Reading a file of answers, whatever has been done to it."""
 
+import time
+from contextlib import closing
 from dataclasses import dataclass, field
+from datetime import UTC
 from pathlib import Path
 
 import pandas as pd
@@ -29,7 +32,7 @@ class AnswerFile:
     name: str
     digest: str
     replies: list[Reply]
-    saved: str | None = None
+    saved: float = field(default_factory=time.time)
 
 
 def read_answers(path: Path) -> AnswerFile:
@@ -39,9 +42,11 @@ def read_answers(path: Path) -> AnswerFile:
         frame = label_studio.flatten(frame)
     if label_studio.ID in frame:
         frame["id"] = frame[label_studio.ID]
+        if "annotator" in frame:  # Its users' numbers are not those of our files.
+            frame["annotator"] = "user " + as_text(frame["annotator"])
     for name in ("id", "label"):
         if name not in frame:
-            raise UserError(f'{path.name} has no column "{name}". An answer needs the batch\'s id and a label.')
+            raise UserError(f'{path.name} has no column "{name}". Answers need id and label, on the first sheet.')
     replies = []
     for number, row in zip(frame.index, frame.apply(as_text).to_dict("records"), strict=True):
         cells = {name: cell for name, cell in row.items() if pd.notna(cell)}
@@ -50,12 +55,12 @@ def read_answers(path: Path) -> AnswerFile:
     return AnswerFile(path.name, digest, replies, _saved(path))
 
 
-def _saved(path: Path) -> str | None:
-    """A file's own date is that of its download, but a workbook remembers when it was saved."""
-    if path.suffix.lower() != ".xlsx":
-        return None
-    from openpyxl import load_workbook
+def _saved(path: Path) -> float:
+    """A file's own date may be that of its download, but a workbook remembers the second in which it was saved."""
+    moments = [time.time(), path.stat().st_mtime]
+    if path.suffix.lower() == ".xlsx":
+        from openpyxl import load_workbook
 
-    book = load_workbook(path, read_only=True)
-    book.close()
-    return str(book.properties.modified.isoformat(timespec="seconds"))
+        with closing(load_workbook(path, read_only=True)) as book:
+            moments.append(book.properties.modified.replace(tzinfo=UTC).timestamp() + 1)
+    return min(moments)

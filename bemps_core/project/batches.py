@@ -55,7 +55,7 @@ def open_files(project: Project, settings: Settings, batch: int | None = None) -
             classes = {name: ledger.classes.descriptions[number] for number, name in names.items()}
             write_batch(path := project.batches / sheet.name, rows, classes, pool)
             with project.journal.writing() as (_, record):
-                record("file", name=sheet.name, digest=digest_file(path), saved=None)
+                record("file", name=sheet.name, digest=digest_file(path), saved=0)
     return [project.batches / sheet.name for sheet in sheets]
 
 

@@ -62,14 +62,10 @@ class Classes:
 
 
 def misspelt(name: str, names: Iterable[str]) -> str | None:
-    """The one of `names` that this looks like a slip for. "tier 1" is no slip for "tier 2", nor "unfair" for "fair"."""
-    key = fold(name)
-    rivals = {
-        fold(other): other
-        for other in names
-        if re.findall(r"\d+", other) == re.findall(r"\d+", name) and abs(len(fold(other)) - len(key)) < 2
-    }
-    near = get_close_matches(key, rivals, n=1, cutoff=0.8)
+    """The one of `names` that this looks like a slip for. "tier 1" is no slip for "tier 2"."""
+    rivals = {fold(other): other for other in names if re.findall(r"\d+", other) == re.findall(r"\d+", name)}
+    rivals.pop(fold(name), None)
+    near = get_close_matches(fold(name), rivals, n=1, cutoff=0.66)
     return rivals[near[0]] if near else None
 
 

@@ -50,10 +50,7 @@ class Classifier:
     def predict(self, split: Split) -> pd.DataFrame:
         """`prediction`, `confidence` and `p_<class>` for each row; all missing for a row with nothing to read."""
         notes: list[str] = []
-        if self.text and [str(name).lower() for name in split.frame] == ["text"]:
-            inputs = read_inputs(split, ["text"], {}, notes)
-        else:
-            inputs = read_inputs(split, self.text, self.features, notes)
+        inputs = read_inputs(split, self.text, self.features, notes)
         for note in notes:
             log.info("%s", note)
         probs = np.full((len(inputs), len(self.classes)), np.nan)

@@ -2,6 +2,7 @@
 
 import shutil
 import uuid
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -17,6 +18,7 @@ from bemps_core.data.sources import Split, read_source
 from bemps_core.encoding.language import with_fitting_model
 from bemps_core.errors import UserError, counted, listed
 from bemps_core.project.answer_files import AnswerFile, Reply
+from bemps_core.project.classes import misspelt
 from bemps_core.project.editing import add_class, describe_class
 from bemps_core.project.folder import JOURNAL, Project
 from bemps_core.project.intake import Intake, Outcome
@@ -75,8 +77,12 @@ def create(path: Path, data: str, settings: Settings, classes: Sequence[str] = (
             part.rename(path / part.name)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-    known = f"Classes: {listed(list(ledger.classes.names.values()))}." if ledger.classes.names else "No classes yet."
-    outcome.notes = [*_describe(layout, source.train, shown), *notes, *outcome.notes, known]
+    names = list(ledger.classes.names.values())
+    uses = Counter(ledger.classes.names[number] for number in ledger.labels.values())
+    for name in (name for name in names if uses[name] == 1):
+        if meant := misspelt(name, names):
+            outcome.notes.append(f'If "{name}" is a slip for "{meant}", join them with bemps classes --merge.')
+    outcome.notes[:0] = [*_describe(layout, source.train, shown, classes), *notes]
     return outcome
 
 
@@ -109,7 +115,7 @@ def _find_layout(
     return Layout(columns.id, columns.label, columns.text, feature_types(split, columns.features))
 
 
-def _describe(layout: Layout, split: Split, shown: list[str]) -> list[str]:
+def _describe(layout: Layout, split: Split, shown: list[str], classes: Sequence[str]) -> list[str]:
     used = {layout.id, layout.label, *layout.text, *layout.features, *shown}
     parts = {
         "Text": layout.text,
@@ -118,6 +124,7 @@ def _describe(layout: Layout, split: Split, shown: list[str]) -> list[str]:
         "Labels": [layout.label] if layout.label else [],
         "Also shown to annotators": shown,
         "Kept for the output, and hidden from annotators": [name for name in split.frame if name not in used],
+        "Classes": list(classes),
     }
     return [f"{part}: {listed(names)}." for part, names in parts.items() if names]
 
@@ -130,7 +137,9 @@ def _append(project: Project, old: Pool | None, split: Split, inputs: pd.DataFra
     if old:
         spellings = {fold(name): name for name in old.own}
         own = own.rename(columns=lambda name: spellings.get(fold(name), name))
-        known = _known_by_id(old, given, inputs, split) if given is not None else _known_by_cells(old, own, layout)
+        known = (
+            _known_by_id(old, given, inputs, split) if given is not None else _known_by_cells(old, own, inputs, layout)
+        )
     is_new, start = known.isna(), len(old.ids) if old else 0
     # A letter first, so that no spreadsheet reads a number or a date; the project's id, so that no other takes it.
     made = f"r{ledger.id[:5]}-" + (start + is_new.cumsum()).astype("str")
@@ -144,7 +153,7 @@ def _append(project: Project, old: Pool | None, split: Split, inputs: pd.DataFra
 
     with project.journal.writing() as (ledger, record):
         record("data", source=Path(split.origin).name, rows=len(pool.ids))
-        intake = Intake(ledger, record, pool, new_classes="unless misspelt")
+        intake = Intake(ledger, record, pool, new_classes="unless misspelt" if ledger.classes.names else "always")
         column = layout.label or "label"
         if has_column(split, column) and fold(column) not in map(fold, [*layout.text, *layout.features]):
             labels = read_labels(split, column).dropna()
@@ -165,15 +174,16 @@ def _known_by_id(old: Pool, ids: pd.Series, inputs: pd.DataFrame, split: Split) 
     return ids.where(there)
 
 
-def _known_by_cells(old: Pool, own: pd.DataFrame, layout: Layout) -> pd.Series:
+def _known_by_cells(old: Pool, own: pd.DataFrame, inputs: pd.DataFrame, layout: Layout) -> pd.Series:
     """Without ids, a row is known if all its cells are; a second copy needs a second one in the pool."""
     columns = [name for name in own if name in old.own and name != layout.label]
 
-    def keys(frame: pd.DataFrame) -> pd.MultiIndex:
-        hashes = pd.Series(fingerprints(frame[columns].apply(as_text)))
+    def keys(cells: pd.DataFrame, read: pd.DataFrame) -> pd.MultiIndex:
+        compared = read.assign(**{f"own {name}": as_text(cells[name]) for name in columns})
+        hashes = pd.Series(fingerprints(compared))
         return pd.MultiIndex.from_arrays([hashes, hashes.groupby(hashes).cumcount()])
 
-    return pd.Series(old.ids, keys(old.own)).reindex(keys(own)).set_axis(own.index)
+    return pd.Series(old.ids, keys(old.own, old.inputs)).reindex(keys(own, inputs)).set_axis(own.index)
 
 
 def _count_rows(pool: Pool, start: int, known: int) -> str:

@@ -9,15 +9,44 @@ from numpy.typing import NDArray
 
 from bemps_core.hashing import digest
 from bemps_core.project.learning import Learning
-from bemps_core.project.ledger import Estimate
+from bemps_core.project.ledger import Draw, Estimate
 
 _WATCHED = 1000
 """Rows whose predictions are kept, to see how far they move from round to round."""
+_MOST_DRAWN = 500
 
 
 def random_order(learning: Learning) -> NDArray[np.int64]:
     """A row's place comes from its position alone, so rows that are added later fall in among the others."""
     return np.random.default_rng([learning.seed, 6]).random(len(learning.ids)).argsort()
+
+
+def draw(learning: Learning, free: NDArray[np.bool_], n: int) -> tuple[NDArray[np.int64], Draw]:
+    """Walk on through the pool's one random order, as far as `n` free rows reach. Gives those rows, to be asked.
+
+    A row on the way that has been answered or is out joins the sample without being asked. Passing over it
+    would leave a sample of only the rows that the strategy found easy.
+    """
+    asked, ids, drawn = list[int](), list[str](), learning.ledger.drawn
+    for row in random_order(learning):
+        if (free[row] and len(asked) == n) or len(ids) - len(asked) == _MOST_DRAWN:
+            break
+        if free[row]:
+            asked.append(row)
+        if learning.ids[row] not in drawn:
+            ids.append(learning.ids[row])
+    return np.array(asked, np.int64), Draw(ids, [row for row in ids if row not in learning.ledger.answers])
+
+
+def record_estimate(learning: Learning, new: Draw | None = None) -> None:
+    """Record the draw and this model's predictions. Without a draw, the sample takes in what needs no asking."""
+    new = new or draw(learning, ~learning.ids.isin(list(learning.ledger.answers)), 0)[1]
+    facts = make_estimate(learning, learning.ledger.drawn | set(new.rows))
+    with learning.project.journal.writing() as (_, record):
+        if new.rows:
+            record("draw", **asdict(new))
+        if facts:
+            record("estimate", **facts)
 
 
 def make_estimate(learning: Learning, drawn: Collection[str]) -> dict[str, Any] | None:
@@ -26,7 +55,7 @@ def make_estimate(learning: Learning, drawn: Collection[str]) -> dict[str, Any] 
         return None
     labels, sample = learning.labels, learning.rows(sorted(drawn))
     checked = np.intersect1d(sample, labels.rows)
-    key = digest(learning.digest, checked.tolist(), learning.focus)
+    key = digest(learning.digest, checked.tolist(), learning.focus, learning.ledger.rows)
     if key in [estimate.digest for estimate in learning.ledger.estimates[-1:]]:
         return None
 
@@ -37,13 +66,7 @@ def make_estimate(learning: Learning, drawn: Collection[str]) -> dict[str, Any] 
     kept = np.union1d(sample, np.setdiff1d(order[:_WATCHED], labels.rows))
     predictions = dict(zip(learning.ids[kept], learning.numbers[predicted[kept]].tolist(), strict=True))
     by_class = list(zip(learning.numbers.tolist(), shares.tolist(), strict=True))
-    return asdict(Estimate(len(labels), key, predictions, by_class, focus))
-
-
-def refresh_estimate(learning: Learning) -> None:
-    if facts := make_estimate(learning, learning.ledger.drawn):
-        with learning.project.journal.writing() as (_, record):
-            record("estimate", **facts)
+    return asdict(Estimate(len(labels), key, predictions, by_class, focus, learning.ledger.rows))
 
 
 def _focus(learning: Learning, claimed_rows: NDArray[np.int64]) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Taking answers in: each good row is saved, and each bad one is reported."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
@@ -11,14 +10,15 @@ import pandas as pd
 
 from bemps_core.data.cells import fold
 from bemps_core.data.files import READERS
-from bemps_core.errors import UserError, counted
+from bemps_core.errors import UserError, counted, listed
 from bemps_core.hashing import digest_file
 from bemps_core.project.answer_files import AnswerFile, Reply, read_answers
+from bemps_core.project.attribution import Attribution
 from bemps_core.project.classes import SKIP, misspelt
 from bemps_core.project.editing import add_class
 from bemps_core.project.folder import Project
 from bemps_core.project.journal import Record
-from bemps_core.project.ledger import Answer, Ledger, Sheet
+from bemps_core.project.ledger import Answer, Ledger
 from bemps_core.project.pool import Pool
 from bemps_core.project.shown import changed_column, shown_rows
 
@@ -38,29 +38,42 @@ def add_labels(
     files, unreadable = [], {}
     for path in paths:
         try:
-            files.append(read_answers(path))
+            files.append(
+                (read_answers(path), path.suffix == ".xlsx" and path.resolve().parent == project.batches.resolve())
+            )
         except UserError as error:
             unreadable[path] = str(error)
     pool = Pool.read(project.pool)
     with project.journal.writing() as (ledger, record):
-        # The first answers of a project that was made without classes are what names them.
-        policy: NewClasses = "always" if new_classes else "never" if ledger.classes.names else "unless misspelt"
+        # The first answers of a project that was made without classes, or with only its focus, are what names them.
+        is_unnamed = not ledger.labels and set(ledger.classes.names) <= {
+            ledger.classes.find(project.settings().focus or "")
+        }
+        policy: NewClasses = "always" if new_classes else "unless misspelt" if is_unnamed else "never"
         intake = Intake(ledger, record, pool, policy, annotator, force)
-        for file in files:
-            intake.take(file)
+        for file, in_place in files:
+            intake.take(file, in_place=in_place)
         for path in filter(Path.is_file, unreadable):
-            record("file", name=path.name, digest=digest_file(path), saved=None)
+            record("file", name=path.name, digest=digest_file(path), saved=0)
     intake.outcome.problems[:0] = unreadable.values()
     return intake.outcome
 
 
 def collect(project: Project) -> Outcome:
     """Take in the files of inbox/ and batches/ that are new or have changed, oldest first."""
-    seen = {file.digest for file in project.journal.read().files}
+    ledger = project.journal.read()
     # Excel and LibreOffice keep a lock file beside a workbook that is open.
-    visible = [path for path in project.inbox.rglob("[!.~]*") if path.is_file()]
-    visible += [path for path in project.batches.glob("[!.~]*") if path.is_file() and path.suffix.lower() in READERS]
-    new = sorted((path for path in visible if digest_file(path) not in seen), key=lambda path: path.stat().st_mtime)
+    issued = [path for path in project.batches.glob("[!.~]*") if path.suffix.lower() in READERS]
+    paths = {path: digest_file(path) for path in (*issued, *project.inbox.rglob("[!.~]*")) if path.is_file()}
+    there = {(path.name, digest) for path, digest in paths.items()}
+    seen = {(file.name, file.digest) for file in ledger.files if file.name in ledger.read}
+    # A file that has gone back to an earlier state is read again, unless a namesake accounts for the later one.
+    new = [
+        path
+        for path, digest in paths.items()
+        if (path.name, digest) not in seen or (path in issued and (path.name, ledger.read[path.name]) not in there)
+    ]
+    new.sort(key=lambda path: path.stat().st_mtime)
     return add_labels(project, new) if new else Outcome()
 
 
@@ -74,60 +87,72 @@ class Intake:
     force: bool = False
     outcome: Outcome = field(default_factory=Outcome)
 
-    def take(self, file: AnswerFile, from_data: bool = False) -> None:
-        self.record("file", name=file.name, digest=file.digest, saved=file.saved)
+    def take(self, file: AnswerFile, from_data: bool = False, in_place: bool = False) -> None:
+        """`in_place` is for a workbook that was edited where it was issued, and so is no copy."""
+        known = set(self.ledger.classes.names)
         answers, problems = self._read(file, from_data)
-        given = {(answer.row, answer.label) for _, answer in answers}
-        saved = old = 0
+        self.record("file", name=file.name, digest=file.digest, saved=file.saved)
+        given, counts = {(answer.row, answer.label) for _, answer in answers}, Counter[str]()
         for reply, answer in answers:
-            earlier = [one for one in self.ledger.answers.get(answer.row, ()) if self._same_voter(one, answer)]
+            earlier = [one for one in self.ledger.answers.get(answer.row, ()) if one.voter == answer.voter]
             agreeing = [one for one in earlier if self.ledger.label(one) == answer.label]
-            if agreeing and agreeing[-1] is earlier[-1]:
-                if answer.note in ["", *(one.note for one in agreeing)]:
-                    continue
-            elif earlier and not self.force and self._is_old_copy(file, given, earlier[-1], agreeing):
-                old += 1
+            is_change = bool(earlier) and earlier[-1] not in agreeing
+            if agreeing and not is_change and answer.note in ["", *(one.note for one in agreeing)]:
+                counts["known already"] += 1
+            elif is_change and not self.force and self._is_old(file, given, earlier[-1], [] if in_place else agreeing):
+                counts["out of date"] += 1
                 self.outcome.notes.append(
                     f'{file.name}, {reply.place}: "{reply.label}" is from an old copy, and has been corrected since. '
                     "To go back to it, add the file with --force."
                 )
-                continue
-            self.record("answer", **asdict(answer))
-            saved += 1
-        self.outcome.problems += [f"{file.name}, {problem}" for problem in problems]
+            else:
+                self.record("answer", **asdict(answer))
+                counts["saved"] += 1
+                counts["of them corrections (if they are another person's, say so with --annotator)"] += is_change
+                counts["of them for rows in no batch"] += not (from_data or answer.sheet or earlier)
+        if problems:
+            self.record("refusal", name=file.name)
+            self.outcome.problems += [f"{file.name}, {problem}" for problem in problems]
         if answers or problems:
-            parts = {"known already": len(answers) - saved - old, "out of date": old, "refused": len(problems)}
-            details = "".join(f", {count:,} {part}" for part, count in parts.items() if count)
-            self.outcome.notes.append(
-                f"{file.name}: {counted(saved, 'label' if from_data else 'answer')} saved{details}."
-            )
+            saved = counted(counts.pop("saved", 0), "label" if from_data else "answer")
+            details = "".join(f", {n:,} {part}" for part, n in [*counts.items(), ("refused", len(problems))] if n)
+            self.outcome.notes.append(f"{file.name}: {saved} saved{details}.")
+        if new := [name for number, name in self.ledger.classes.names.items() if number not in known]:
+            self.outcome.notes.append(f"New classes: {listed(new)}.")
 
     def _read(self, file: AnswerFile, from_data: bool) -> tuple[list[tuple[Reply, Answer]], list[str]]:
         positions = [self.pool.find(reply.id) for reply in file.replies]
-        found = [position for position in positions if position is not None]
-        shown = {} if from_data else shown_rows(self.pool, self.ledger.layout, sorted(set(found))).to_dict("index")
-        fits = {} if from_data else self._fits(file.name, set(self.pool.asked_as.iloc[found]))
-        uses = Counter(reply.label for reply in file.replies)
+        found = [] if from_data else sorted({position for position in positions if position is not None})
+        shown = shown_rows(self.pool, self.ledger.layout, found).to_dict("index")
+        attribution = Attribution(self.ledger, file, set(self.pool.asked_as.iloc[found]), self.annotator)
+        known, uses = list(self.ledger.classes.names.values()), Counter(fold(reply.label) for reply in file.replies)
         answers, problems = [], []
         for reply, position in zip(file.replies, positions, strict=True):
+            if not reply.label or (from_data and pd.isna(self.pool.asked_as[position])):
+                continue
             try:
-                if reply.label and not (from_data and pd.isna(self.pool.asked_as[position])):
-                    row = self._row(reply, position, shown)
-                    sheet = None if from_data else self._sheet(row, reply, fits)
-                    who = (
-                        ("data" if reply.id == row else f"data, {reply.id}")
-                        if from_data
-                        else self._who(row, reply, sheet)
+                row = self._row(reply, position, shown)
+                if from_data:
+                    who, sheet = "data" if reply.id == row else f"data, {reply.id}", None
+                    number = (
+                        self.ledger.classes.find(reply.label)
+                        if fold(reply.label) in self.ledger.classes.spellings
+                        else None
                     )
-                    label, number = self._class(reply.label, sheet, uses), len(self.ledger.files) - 1
-                    answers.append((reply, Answer(row, label, reply.note, who, sheet and sheet.name, number)))
+                else:
+                    who, sheet = attribution.find(row, reply)
+                    number = self.ledger.classes.find(reply.label, sheet.spellings if sheet else None)
+                if number is None and fold(reply.label) != SKIP:
+                    number = self._new_class(reply.label, known, uses)
+                answer = Answer(row, number, reply.note, who, sheet.name if sheet else None, len(self.ledger.files))
+                answers.append((reply, answer))
             except UserError as error:
                 problems.append(f"{reply.place}: {error}")
 
         labels = defaultdict(set)
         for _, answer in answers:
-            labels[answer.row, answer.who].add(answer.label)
-        twice = [reply for reply, answer in answers if len(labels[answer.row, answer.who]) > 1]
+            labels[answer.row, answer.voter].add(answer.label)
+        twice = [reply for reply, answer in answers if len(labels[answer.row, answer.voter]) > 1]
         problems += [
             f'{reply.place}: the file has another label for "{reply.id}" too. Keep one, or add an annotator column.'
             for reply in twice
@@ -148,70 +173,23 @@ class Intake:
             )
         return str(row)
 
-    def _fits(self, name: str, rows: set[str]) -> dict[str, tuple[int, bool]]:
-        """How like each sheet a file is: by its rows, since files get renamed, and then by its name."""
-        return {
-            sheet.name: (len(rows & sheet.reasons.keys()), bool(re.search(rf"{Path(sheet.name).stem}(?!\d)", name)))
-            for sheet in self.ledger.sheets.values()
-        }
-
-    def _sheet(self, row: str, reply: Reply, fits: dict[str, tuple[int, bool]]) -> Sheet | None:
-        sheets = [sheet for sheet in self.ledger.sheets.values() if row in sheet.reasons]
-        best = max(((fits[sheet.name], sheet.batch) for sheet in sheets), default=None)
-        sheets = [sheet for sheet in sheets if (fits[sheet.name], sheet.batch) == best]
-        if len(sheets) < 2:
-            return next(iter(sheets), None)
-        if not (who := self._named(reply)):
-            raise UserError(f'several annotators were given "{reply.id}". Say whose answer it is with --annotator.')
-        free = [sheet for sheet in sheets if row in self.ledger.waiting(sheet)]
-        theirs = [sheet for sheet in sheets if who in (sheet.annotator, self._holder(sheet))]
-        return (theirs + free + sheets)[0]
-
-    def _named(self, reply: Reply) -> str:
-        who = fold(self.annotator or reply.who)
-        return f"annotator {who}" if who.isdecimal() else who
-
-    def _holder(self, sheet: Sheet) -> str:
-        """Whoever has been answering the sheet."""
-        answers = [one for row in sheet.reasons for one in self.ledger.answers.get(row, ()) if one.sheet == sheet.name]
-        return min(answers, key=lambda answer: answer.file).who if answers else sheet.annotator
-
-    def _who(self, row: str, reply: Reply, sheet: Sheet | None) -> str:
-        if (who := self._named(reply)) and not (sheet and who == sheet.annotator):
-            return who
-        if sheet:
-            return self._holder(sheet)
-        return self.ledger.answers[row][-1].who if row in self.ledger.answers else "data"
-
-    def _class(self, label: str, sheet: Sheet | None, uses: Counter[str]) -> int | None:
-        classes = self.ledger.classes
-        if fold(label) == SKIP:
-            return None
-        if (number := classes.find(label, sheet and sheet.spellings)) is not None:
-            return number
-        hint = classes.hint(label)
+    def _new_class(self, label: str, known: list[str], uses: Counter[str]) -> int:
+        """`known` are the classes from before the file, and `uses` counts its folded labels."""
         if self.new_classes == "unless misspelt":
-            # A slip is rarer than the word that was meant, which may come further down.
-            commoner = [other for other, count in uses.items() if count > uses[label] and fold(other) != fold(label)]
-            meant = misspelt(label, [*classes.names.values(), *commoner]) if uses[label] < 3 else None
-            hint = f'Did you mean "{meant}"?' if meant else ""
-        if hint and self.new_classes != "always":
-            raise UserError(f'"{label}" is not a class. {hint}')
-        if self.new_classes == "always":
-            self.outcome.notes.append(f'New class: "{label}".')
+            # A slip is made once, and the word that was meant may come further down.
+            others = [SKIP, *uses] if uses[fold(label)] == 1 else []
+            if meant := misspelt(label, [*others, *known]):
+                raise UserError(f'"{label}" is not a class. Did you mean "{meant}"?')
+        if self.new_classes == "never" or (self.new_classes != "always" and not any(map(str.isalnum, label))):
+            raise UserError(f'"{label}" is not a class. {self.ledger.classes.hint(label)}')
         return add_class(self.ledger, self.record, label)
 
-    def _same_voter(self, one: Answer, other: Answer) -> bool:
-        return self.ledger.voter(one) == self.ledger.voter(other)
-
-    def _is_old_copy(
-        self, file: AnswerFile, given: set[tuple[str, int | None]], latest: Answer, agreeing: list[Answer]
+    def _is_old(
+        self, file: AnswerFile, given: set[tuple[str, int | None]], latest: Answer, replaced: list[Answer]
     ) -> bool:
-        """Whether the file was saved before the latest answer's, or mostly repeats one with a replaced answer."""
-        if file.saved and (then := self.ledger.files[latest.file].saved) and file.saved < then:
-            return True
-        for number in {answer.file for answer in agreeing}:
+        """Whether the file was saved before the latest answer's, or mostly repeats one that gave a replaced answer."""
+        for number in {answer.file for answer in replaced}:
             its = [one for answers in self.ledger.answers.values() for one in answers if one.file == number]
             if sum((one.row, self.ledger.label(one)) in given for one in its) > len(its) / 2:
                 return True
-        return False
+        return file.saved < self.ledger.files[latest.file].saved

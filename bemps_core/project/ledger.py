@@ -52,13 +52,27 @@ class Answer:
     file: int
     """Its place in `Ledger.files`."""
 
+    @property
+    def voter(self) -> tuple[str, str | None]:
+        """A voter's later answer replaces their earlier one. Whoever is asked again gets a new vote."""
+        return self.who, self.sheet
+
 
 @dataclass(frozen=True)
 class File:
     name: str
     digest: str
-    saved: str | None
-    """When a workbook says that it was last saved."""
+    saved: float
+    """The latest moment at which it can have been saved, in seconds since 1970."""
+
+
+@dataclass(frozen=True)
+class Draw:
+    """A stretch of the pool's random order."""
+
+    rows: list[str]
+    awaited: list[str]
+    """Those of them that had no answer yet."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +86,8 @@ class Estimate:
     shares: list[tuple[int, float]]
     """Each class, and the share of the pool that is predicted to be of it."""
     focus: dict[str, Any] | None
+    rows: int
+    """In the pool at the time."""
 
 
 class Ledger:
@@ -84,7 +100,11 @@ class Ledger:
         self.classes = Classes()
         self.sheets: dict[str, Sheet] = {}
         self.cancelled: set[int] = set()
-        self.drawn: set[str] = set()
+        self.draws: defaultdict[int, list[Draw]] = defaultdict(list)
+        """By the size of the pool: a sample of the old rows says nothing of new ones, so a larger pool starts anew."""
+        self.read: dict[str, str] = {}
+        """The digest of each file that there is no reason to read again, by its name."""
+        self._refused: set[str] = set()
         self.files: list[File] = []
         self.answers: defaultdict[str, list[Answer]] = defaultdict(list)
         self.estimates: list[Estimate] = []
@@ -98,9 +118,11 @@ class Ledger:
 
     def _on_data(self, source: str, rows: int) -> None:
         self.rows = rows
+        self._forget_refused()
 
     def _on_class(self, number: int, name: str, description: str) -> None:
         self.classes.put(number, name, description)
+        self._forget_refused()
 
     def _on_merge(self, number: int, into: int) -> None:
         self.classes.merge(number, into)
@@ -112,14 +134,23 @@ class Ledger:
             own = {row: reasons[row] for row in rows}
             self.sheets[name] = Sheet(name, number, f"annotator {place}", own, shared, dict(self.classes.spellings))
 
-    def _on_draw(self, rows: list[str]) -> None:
-        self.drawn.update(rows)
+    def _on_draw(self, **facts: Any) -> None:
+        self.draws[self.rows].append(Draw(**facts))
 
     def _on_cancel(self, number: int) -> None:
         self.cancelled.add(number)
 
     def _on_file(self, **facts: Any) -> None:
         self.files.append(File(**facts))
+        self.read[facts["name"]] = facts["digest"]
+
+    def _on_refusal(self, name: str) -> None:
+        self._refused.add(name)
+
+    def _forget_refused(self) -> None:
+        """A new class or row may be what a refused answer lacked."""
+        while self._refused:
+            self.read.pop(self._refused.pop(), None)
 
     def _on_answer(self, **facts: Any) -> None:
         self.answers[facts["row"]].append(Answer(**facts))
@@ -130,10 +161,6 @@ class Ledger:
     def reason(self, answer: Answer) -> Reason | None:
         return self.sheets[answer.sheet].reasons[answer.row] if answer.sheet else None
 
-    def voter(self, answer: Answer) -> tuple[str, str | None]:
-        """A voter's later answer replaces their earlier one. Whoever is asked again gets a new vote."""
-        return answer.who, answer.sheet if self.reason(answer) in ASKED_AGAIN else None
-
     def label(self, answer: Answer) -> int | None:
         return None if answer.label is None else self.classes.current(answer.label)
 
@@ -141,9 +168,9 @@ class Ledger:
         """The answers that count. A second look was shown the earlier label, so it replaces all before it."""
         votes: dict[tuple[str, str | None], Answer] = {}
         for answer in self.answers.get(row, ()):
-            if self.reason(answer) == "doubted" and answer.label is not None and self.voter(answer) not in votes:
+            if self.reason(answer) == "doubted" and answer.label is not None and answer.voter not in votes:
                 votes.clear()
-            votes[self.voter(answer)] = answer
+            votes[answer.voter] = answer
         return list(votes.values())
 
     @cached_property
@@ -193,11 +220,21 @@ class Ledger:
         """The number of the latest batch."""
         return max((sheet.batch for sheet in self.sheets.values()), default=0)
 
+    @property
+    def drawn(self) -> set[str]:
+        return {row for draw in self.draws[self.rows] for row in draw.rows}
+
     def checked(self, estimate: Estimate) -> dict[str, tuple[int, int]]:
         """The estimate's prediction and today's label, for each row of the random sample that has both."""
+        sample = []
+        for draw in self.draws[estimate.rows]:
+            # Rows that had a label already may be easier or harder than the rest, so they count only in step with them.
+            answered = [row for row in draw.awaited if row in self.answers]
+            end = draw.rows.index(draw.awaited[len(answered)]) if answered != draw.awaited else None
+            sample += draw.rows[:end] + answered
         return {
             row: (self.classes.current(estimate.predictions[row]), top[0])
-            for row in sorted(self.drawn)
+            for row in sample
             if row in estimate.predictions and len(top := self.tallies.get(row, [])) == 1
         }
 

@@ -1,5 +1,6 @@
 """What goes into the next batch."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,15 +11,13 @@ from bemps_core.plugins import plugin_source
 from bemps_core.progress import log
 from bemps_core.project import finding
 from bemps_core.project.batches import open_files, record_batch
-from bemps_core.project.estimate import make_estimate, random_order
+from bemps_core.project.estimate import draw, record_estimate
 from bemps_core.project.learning import Learning
-from bemps_core.project.ledger import Reason
+from bemps_core.project.ledger import Draw, Reason
 from bemps_core.project.shown import shown_rows
 from bemps_core.rounds.cache import load
 from bemps_core.rounds.start import typical_rows
 from bemps_core.rounds.state import RoundState
-
-_MOST_DRAWN_FREE = 500
 
 
 class Plan:
@@ -28,7 +27,7 @@ class Plan:
         self.learning, self.ledger, self.settings = learning, learning.ledger, learning.settings
         self.pending = self.ledger.pending
         self.reasons: dict[str, Reason] = {}
-        self.drawn: list[str] = []
+        self.draw: Draw | None = None
         self.size = self.settings.batch_size
         self.free = ~learning.ids.isin([*self.ledger.answers, *self.pending])
         shown_rows(learning.pool, self.ledger.layout, [], self.settings.show_columns)
@@ -57,7 +56,8 @@ class Plan:
         ]
         self._add(learning.rows(disputed[: (self.size + 1) // 2]), "disputed")
         self._keep_to_budget()
-        self._draw()
+        rows, self.draw = draw(learning, self.free, min(self.room, math.ceil(self.settings.random_share * self.size)))
+        self._add(rows, "random")
         self._add(finding.like_names(learning, self.free, self.room // 3), "chosen")
 
         out = learning.rows(sorted(self.pending - ledger.answers.keys()))
@@ -90,15 +90,9 @@ class Plan:
     def issue(self) -> list[Path]:
         """Record the batch with the estimate of this round's model, and write its files."""
         learning, project = self.learning, self.learning.project
-        facts = make_estimate(learning, self.ledger.drawn | set(self.drawn))
-        number = None
+        record_estimate(learning, self.draw)
         with project.journal.writing() as (ledger, record):
-            if self.drawn:
-                record("draw", rows=self.drawn)
-            if facts:
-                record("estimate", **facts)
-            if self.reasons:
-                number = record_batch(project, ledger, record, self.reasons, self.settings)
+            number = record_batch(project, ledger, record, self.reasons, self.settings) if self.reasons else None
         learning.prune()
         if number is None:
             log.info(
@@ -116,20 +110,3 @@ class Plan:
         if self.settings.budget:
             spent = len(self.pending | self.ledger.labels.keys() | set(self.ledger.conflicts))
             self.size = min(self.size, len(self.reasons) + max(0, self.settings.budget - spent))
-
-    def _draw(self) -> None:
-        """Walk on through the pool's one random order.
-
-        A row on the way that has been answered or is out joins the sample without being asked. Passing over it
-        would leave a sample of only the rows that the strategy found easy.
-        """
-        wanted = min(self.room, int(np.ceil(self.settings.random_share * self.size)))
-        rows, ids = list[int](), self.learning.ids
-        for row in random_order(self.learning):
-            if len(rows) == wanted or len(self.drawn) - len(rows) >= _MOST_DRAWN_FREE:
-                break
-            if self.free[row]:
-                rows.append(row)
-            if ids[row] not in self.ledger.drawn:
-                self.drawn.append(ids[row])
-        self._add(np.array(rows, np.int64), "random")

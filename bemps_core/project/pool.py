@@ -6,13 +6,17 @@ from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa
 
 from bemps_core.atomic import replacing
-from bemps_core.data.cells import as_text, fold
+from bemps_core.data.cells import fold
 from bemps_core.data.sampling import fingerprints
+from bemps_core.data.writing import storable
 
 _ID, _ASKED_AS, _INPUT = "bemps:id", "bemps:asked as", "bemps:input:"
+_NUMBER_OR_DATE = re.compile(
+    r"[\W\d]+([et][\W\d]+)?(z|[ap]m?)?|[\W\d]*(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[\W\d]*",
+    re.IGNORECASE,
+)
 
 
 class Pool:
@@ -28,7 +32,7 @@ class Pool:
 
     @classmethod
     def of(cls, own: pd.DataFrame, ids: list[str], inputs: pd.DataFrame) -> "Pool":
-        frame = pd.concat([own.apply(_storable), inputs.add_prefix(_INPUT)], axis="columns").assign(**{_ID: ids})
+        frame = pd.concat([own.apply(storable), inputs.add_prefix(_INPUT)], axis="columns").assign(**{_ID: ids})
         first = frame[_ID].groupby(fingerprints(inputs)).transform("first")
         return cls(frame.assign(**{_ASKED_AS: first.where(inputs.notna().any(axis="columns"))}))
 
@@ -64,7 +68,7 @@ class Pool:
         if re.fullmatch(r"\d{1,11}", row):
             is_safe = not row.startswith("0") or len(self._by_bare_id[_bare(row)]) == 1
         else:
-            is_safe = not re.fullmatch(r"(?i)[\W\de]+[ap]?m?|[\W\dt]*z?|[\W\d]*(" + _MONTHS + r")[a-z]*[\W\d]+", row)
+            is_safe = not _NUMBER_OR_DATE.fullmatch(row)
         return row if is_safe else f"'{row}"
 
     @cached_property
@@ -75,17 +79,5 @@ class Pool:
         return positions
 
 
-_MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
-
-
 def _bare(row: str) -> str:
     return re.sub(r"^0*(\d+)(\.0)?$", r"\1", fold(row))
-
-
-def _storable(cells: pd.Series) -> pd.Series:
-    """A spreadsheet's column can mix numbers, dates and words, and Parquet's cannot."""
-    try:
-        pa.array(cells)
-    except (pa.ArrowException, OverflowError):
-        return as_text(cells)
-    return cells

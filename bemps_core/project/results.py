@@ -33,7 +33,7 @@ def classify_pool(learning: Learning) -> pd.DataFrame:
     sources[labels.rows] = "person"
     rows = learning.rows(pool.asked_as)
     predictions = prediction_columns(probs[rows], list(learning.ledger.classes.names.values()))
-    return joined(pool.own, predictions.assign(source=sources[rows]))
+    return joined(pool.own, predictions.assign(prediction_source=sources[rows]))
 
 
 def classifier(learning: Learning) -> Classifier:

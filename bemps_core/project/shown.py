@@ -1,11 +1,14 @@
 """What annotators see of a row, and whether a row that comes back is still that one."""
 
 import math
+import re
+import warnings
 from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
 from bemps_core.data.cells import as_numbers, as_text, fold
+from bemps_core.data.files import unescaped
 from bemps_core.data.writing import LONGEST_CELL, beside
 from bemps_core.errors import UserError, suggest
 from bemps_core.project.ledger import Layout
@@ -41,20 +44,23 @@ def changed_column(issued: Mapping[str, object], returned: Mapping[str, str]) ->
 def _same(issued: object, returned: str) -> bool:
     if pd.isna(issued) is True:
         return False
-    if _skeleton(str(issued)) == _skeleton(returned):
-        return True
+    ours, theirs = _skeleton(str(issued)), _skeleton(returned)
     # Saved in a code page, a CSV has a ? for each character that the page lacks.
-    if "?" in returned and _ascii(str(issued)) == _ascii(returned):
+    if ours == theirs or re.fullmatch(r"(?:[^\x00-\x7f]|\?)+".join(map(re.escape, re.split(r"\?+", theirs))), ours):
         return True
-    before, after = as_text(pd.Series([issued])), pd.Series([returned])
-    number = as_numbers(before, ".")[0]
-    return any(math.isclose(number, as_numbers(after, mark)[0], rel_tol=1e-4, abs_tol=1e-9) for mark in (".", ","))
+    number, after = as_numbers(as_text(pd.Series([issued])), ".")[0], pd.Series([returned])
+    if not math.isnan(number):
+        return any(math.isclose(number, as_numbers(after, mark)[0], rel_tol=1e-4, abs_tol=1e-9) for mark in (".", ","))
+    return bool(_dates(str(issued)) & _dates(returned))
 
 
 def _skeleton(text: str) -> str:
     """What no spreadsheet changes."""
-    return "".join(filter(str.isprintable, fold(text.lstrip("'")))).replace(" ", "")[: LONGEST_CELL // 4]
+    return "".join(filter(str.isprintable, fold(unescaped(text).lstrip("'")))).replace(" ", "")[: LONGEST_CELL // 4]
 
 
-def _ascii(text: str) -> str:
-    return _skeleton("".join(character for character in text if character.isascii() and character != "?"))
+def _dates(text: str) -> set[object]:
+    """The minutes that it could mean: Excel spells a date as its country does, and drops the seconds."""
+    with warnings.catch_warnings(action="ignore"):
+        readings = [pd.to_datetime(text[:40], errors="coerce", dayfirst=first) for first in (False, True)]
+    return {moment.floor("min") for moment in readings if pd.notna(moment) and len(text) <= 40}

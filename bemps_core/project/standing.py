@@ -38,7 +38,7 @@ def standing(ledger: Ledger, settings: Settings) -> dict[str, Any]:
         "round": ledger.round,
         "budget": settings.budget,
         "classes": {name: counts[number] for number, name in names.items()},
-        "estimate": latest and _accuracy(ledger, latest),
+        "estimate": _accuracy(ledger, latest) if latest and latest.rows == ledger.rows else None,
         "by_class": {name: _of_class(ledger, latest, number) for number, name in names.items()},
         "focus": None if focus is None else _of_focus(ledger, latest, focus),
         "trend": trend,
@@ -83,7 +83,7 @@ def _agreement(ledger: Ledger) -> dict[str, Any] | None:
     """Over pairs of first opinions on a row, with Scott's π for what chance would give."""
     pairs, rows = [], 0
     for answers in ledger.answers.values():
-        first = {one.who: ledger.label(one) for one in answers if one.sheet and ledger.reason(one) not in ASKED_AGAIN}
+        first = {one.voter: ledger.label(one) for one in answers if one.sheet and ledger.reason(one) not in ASKED_AGAIN}
         labels = [label for label in first.values() if label is not None]
         pairs += combinations(labels, 2)
         rows += len(labels) > 1

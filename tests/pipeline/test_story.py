@@ -69,7 +69,7 @@ def test_from_a_raw_export_to_a_model(messages, tmp_path, monkeypatch):
     bemps("predict", "job", "--out", "classified.xlsx")
     classified = pd.read_excel("classified.xlsx", dtype={"ID": str})
     assert classified[list(export)].equals(export)
-    assert classified["source"].value_counts().to_dict() == {"model": 130, "person": 70}
+    assert classified["prediction_source"].value_counts().to_dict() == {"model": 130, "person": 70}
     assert (classified["prediction"] == messages["label"]).mean() > 0.85
 
     status = json.loads(bemps("status", "job", "--json").stdout)

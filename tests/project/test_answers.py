@@ -14,6 +14,7 @@ from bemps_core.project import editing
 from bemps_core.project.batches import cancel, open_files
 from bemps_core.project.intake import collect
 from bemps_core.project.labelled import labelled_rows
+from bemps_core.project.shown import changed_column
 
 AWKWARD = {
     "007": "=SUM(A1:A9) is what I typed",
@@ -143,9 +144,10 @@ def test_a_text_column_sorted_alone_and_another_projects_file_are_refused(text_j
 def test_new_classes_need_leave_unless_there_are_none_yet(job, make, things):
     assert job.add({"t1": "huge"}).problems
     assert (job.add({"t1": "huge"}, new_classes=True).problems, job.labels) == ([], {"t1": "huge"})
-    bare = make(things)
-    assert len(bare.add({"t1": "lrage", "t2": "large", "t3": "large", "t4": "tiny"}).problems) == 1
-    assert bare.status["classes"] == {"large": 2, "tiny": 1}
+    for values in ({}, {"focus": "refund"}):
+        bare, labels = make(things, **values), ["rfnd", "refund", "refund", "tiny", "skp", "?", "spam", "sapm"]
+        assert len(bare.add({f"t{n}": label for n, label in enumerate(labels)}).problems) == 5
+        assert bare.status["classes"] == {"refund": 2, "tiny": 1}
 
 
 def test_a_correction_stands_however_the_old_copy_comes_again(job):
@@ -201,7 +203,7 @@ def test_a_majority_settles_and_a_shared_row_needs_a_name(job):
     job.add({row: "big"}, "batch-001-1 final.csv")
     job.add({row: "small"}, annotator="2")
     assert job.status["conflicts"] == 1
-    job.add({row: "small"}, annotator="third person")
+    job.add({row: "small"}, "theirs.csv", annotator="third person")
     assert (job.labels, job.status["pending"]) == ({row: "small"}, 9)
     job.add({row: "big"}, "batch-001-3.csv")
     assert job.labels == {row: "big"}
@@ -237,3 +239,61 @@ def test_renaming_and_merging_lose_no_answer_even_on_files_that_are_out(job):
     job.add({ids[2]: "big", ids[3]: "small", ids[4]: "large"})
     assert [job.labels[row] for row in ids[:5]] == ["large", "tiny", "large", "tiny", "large"]
     assert job.status["classes"] == {"large": 3, "big": 0, "tiny": 2}
+
+
+def test_two_label_studios_whose_users_are_both_number_one_stay_two_people(job, tmp_path):
+    for label, path in zip(["big", "small"], job.next(annotators=2, overlap=4, format="label-studio"), strict=True):
+        rows = [task["data"] | {"label": label, "annotator": 1} for task in json.loads(path.read_bytes())]
+        (job.project.inbox / f"{label}.json").write_text(json.dumps(rows))
+    assert (collect(job.project).problems, job.status["conflicts"], job.status["agreement"]["share"]) == ([], 4, 0)
+
+
+def test_the_same_file_never_votes_twice(job):
+    first, second = job.next(annotators=2, overlap=4)
+    row = min(set(job.read(first)["id"]) & set(job.read(second)["id"]))
+    job.add({row: "big"}, "alice.csv", annotator="1")
+    job.add_files(job.fill(second, lambda _: "small"))
+    job.add_files(second, annotator="bob")
+    job.next()
+    job.add({row: "big"}, "alice.csv")
+    assert row in job.ledger.conflicts
+
+
+def test_a_workbook_in_place_can_change_its_mind_but_cannot_undo_a_later_fix(job):
+    row = job.read(path := job.next()[0])["id"][0]
+    job.fill(path, lambda _: "big")
+    job.add({row: "small"})
+    collect(job.project)
+    assert job.labels[row] == "small"
+    time.sleep(1.1)  # Saved within a second, the same cells would give the same bytes.
+    for label in ("big", "small", "big"):
+        job.fill(path, lambda _, label=label: label)
+        collect(job.project)
+        assert set(job.labels.values()) == {label}
+
+
+def test_refused_answers_are_read_again_once_their_class_exists(job):
+    job.fill(job.next()[0], lambda _: "medium", job.project.inbox / "back.xlsx")
+    assert [len(collect(job.project).problems) for _ in range(2)] == [10, 0]
+    with job.project.journal.writing() as (ledger, record):
+        editing.add_class(ledger, record, "medium")
+    collect(job.project)
+    assert job.status["classes"]["medium"] == 10
+
+
+@pytest.mark.parametrize(
+    ("issued", "returned", "same"),
+    [
+        ("Где посылка?", "Где деньги?", False),
+        ("Где parcel 🙂?", "??? parcel ???", True),
+        ("Где parcel", "??? money", False),
+        ("2024-01-05 10:30:59", "1/5/2024 10:30", True),
+        ("2024-01-05", "05.01.2024", True),
+        ("2024-01-05", "1/6/2024", False),
+        ("one_x000D_ two", "one\r two", True),
+        (1234.56789, "1234,568", True),
+        (0.5, "0.6", False),
+    ],
+)
+def test_a_cell_is_the_same_however_a_spreadsheet_spells_it(issued, returned, same):
+    assert (changed_column({"x": issued}, {"x": returned}) is None) == same

@@ -7,7 +7,8 @@ import pytest
 from scipy.stats import binomtest
 
 from bemps_core.project.advice import advise
-from bemps_core.project.estimate import random_order, refresh_estimate
+from bemps_core.project.data import add_data
+from bemps_core.project.estimate import random_order, record_estimate
 from bemps_core.project.folder import Project
 from bemps_core.project.intake import collect
 from bemps_core.project.ledger import Ledger
@@ -71,7 +72,7 @@ def test_the_estimate_never_sees_the_labels_that_it_is_judged_on(make, things):
     for _ in range(2):
         job.fill(job.next()[0], lambda _: str(coin.choice(["a", "b"])))
     collect(job.project)
-    refresh_estimate(learning := job.learning())
+    record_estimate(learning := job.learning())
     assert (learning.probabilities().argmax(1)[learning.labels.rows] == learning.labels.targets).mean() > 0.9
     estimate = job.status["estimate"]
     assert estimate["low"] < 0.5 < estimate["high"] < 0.7
@@ -108,7 +109,7 @@ def test_the_advice_follows_how_the_predictions_move(wrong_before, wrong_now, ve
     ledger, rows = Ledger(), {str(n): n % 2 for n in range(100)}
     for number in (0, 1):
         ledger.apply("class", {"number": number, "name": str(number), "description": ""})
-    ledger.apply("draw", {"rows": list(rows)})
+    ledger.apply("draw", {"rows": list(rows), "awaited": []})
     for row, label in rows.items():
         ledger.apply("answer", {"row": row, "label": label, "note": "", "who": "x", "sheet": None, "file": 0})
     for labels, wrong in ((50, wrong_before), (100, wrong_now)):
@@ -120,7 +121,7 @@ def test_the_advice_follows_how_the_predictions_move(wrong_before, wrong_now, ve
             "shares": [[0, 0.5], [1, 0.5]],
             "focus": None,
         }
-        ledger.apply("estimate", facts)
+        ledger.apply("estimate", facts | {"rows": 0})
     [advice] = advise(ledger, None, None)
     assert verdict in advice
 
@@ -167,3 +168,28 @@ def test_a_second_look_finds_wrong_labels_and_its_answer_replaces_them(job, thin
     job.add_files(job.fill(path, by_size))
     assert job.labels == truth
     assert not {row for file in job.next(second_look=True) for row in job.read(file)["id"]} & set(rows.index)
+
+
+def test_rows_that_came_with_labels_do_not_flatter_the_estimate(make, things, by_size):
+    job = make(
+        things.assign(label=[by_size(row) if abs(row["size"]) > 0.5 else None for _, row in things.iterrows()]),
+        batch_size=100,
+    )
+    [path] = job.next()
+    assert (job.status["estimate"] or {"n": 0})["n"] < 10
+    job.add_files(job.fill(path, lambda row: "small" if by_size(row) == "big" else "big"))
+    assert job.status["estimate"]["high"] < 0.85
+
+
+def test_added_rows_start_the_sample_anew(job, things, by_size, tmp_path):
+    for _ in range(3):
+        job.fill(job.next(random_share=1, batch_size=30)[0], by_size)
+    more = pd.concat(
+        [things.assign(id=things["id"] + copy, weight=things["weight"] + n + 1) for n, copy in enumerate("abc")]
+    )
+    more.to_csv(tmp_path / "more.csv", index=False)
+    add_data(job.project, str(tmp_path / "more.csv"))
+    assert job.status["estimate"] is None
+    job.add_files(job.fill(job.next(random_share=1, batch_size=45)[0], by_size))
+    checked = job.ledger.checked(job.ledger.estimates[-1])
+    assert 0.6 < np.mean([row[-1] in "abc" for row in checked]) < 0.9

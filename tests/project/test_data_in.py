@@ -105,11 +105,22 @@ def test_a_mistake_at_init_leaves_nothing(make, tmp_path_factory, values, classe
     assert {path.name for path in set(tmp_path_factory.getbasetemp().glob("project*/*")) - before} == {"rows.csv"}
 
 
-def test_a_slip_among_existing_labels_is_no_class(make):
-    labels = ["biling", "billing", "billing", "fair", "unfair", "tier 1", "tier 2", "tier 2"]
-    job = make(pd.DataFrame({"text": [f"This is message {n}" for n in range(8)], "label": labels}))
-    assert list(job.status["classes"]) == ["billing", "fair", "unfair", "tier 1", "tier 2"]
+def test_existing_labels_are_kept_as_typed_except_slips_for_a_named_class(make):
+    labels = ["biling", "billing", "billing", "01", "1", "tier 1", "tier 2", "tier 2"]
+    rows = pd.DataFrame({"text": [f"This is message {n}" for n in range(8)], "label": labels})
+    job = make(rows)
+    assert list(job.labels.values()) == labels
+    assert 'If "biling" is a slip for "billing"' in " ".join(job.outcome.notes)
+    job = make(rows, ["billing", "tier 1"])
+    assert list(job.labels.values()) == labels[1:]
     assert job.outcome.problems == ['rows.csv, data row 1: "biling" is not a class. Did you mean "billing"?']
+
+
+def test_plain_lines_can_join_a_project_whose_column_has_another_name(make, tmp_path):
+    job = make(EXPORT, **JOINED)
+    (tmp_path / "more.txt").write_text("One more message\n")
+    add_data(job.project, str(tmp_path / "more.txt"))
+    assert Pool.read(job.project.pool).distinct["text"].iloc[-1] == "One more message"
 
 
 @pytest.mark.parametrize(("classes", "labelled"), [([], 0), (["spam", "ham"], 0), (["web", "mail"], 2)])

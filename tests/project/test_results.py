@@ -37,7 +37,7 @@ def test_a_saved_model_predicts_what_the_project_does(make, messages, table_file
     classifier(learning).save(tmp_path / "model")
     assert {path.suffix for path in (tmp_path / "model").rglob("*.*")} <= {".json", ".safetensors", ".txt"}
     theirs = Classifier.load(tmp_path / "model", remember=False).predict(read_split(job.folder / "rows.csv"))
-    guessed, columns = ours["source"] == "model", ["confidence", "p_a", "p_b", "p_c"]
+    guessed, columns = ours["prediction_source"] == "model", ["confidence", "p_a", "p_b", "p_c"]
     assert guessed.sum() >= len(rows) - 32
     np.testing.assert_allclose(theirs[guessed][columns], ours[guessed][columns], atol=1e-4)
 
@@ -48,7 +48,7 @@ def test_the_pool_keeps_its_rows_and_a_persons_label_wins(make, messages, minilm
     job.add({"0": (wrong := next(name for name in messages["label"] if name != messages["label"][0]))})
     result = classify_pool(job.learning())
     assert list(result)[:6] == ["id", "text", "prediction (data)", "label", "prediction", "confidence"]
-    assert result["source"].fillna("").tolist() == ["person"] * 61 + ["", "model"]
+    assert result["prediction_source"].fillna("").tolist() == ["person"] * 61 + ["", "model"]
     assert result["prediction"][[0, 60]].tolist() == [wrong, wrong]
     assert result.filter(like="p_").sum(axis=1).round(3).tolist() == [1] * 61 + [0, 1]
 
@@ -78,3 +78,8 @@ def test_only_our_own_untouched_output_is_replaced(tmp_path):
     with pytest.raises(UserError, match="did not write"):
         check_model_folder(tmp_path)
     assert path.read_text() == edited
+
+
+def test_a_column_of_mixed_cells_can_go_to_parquet(tmp_path):
+    write_output(pd.DataFrame({"mixed": [1, "two"]}), tmp_path / "out.parquet")
+    assert pd.read_parquet(tmp_path / "out.parquet")["mixed"].tolist() == ["1", "two"]
