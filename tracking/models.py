@@ -1,6 +1,5 @@
 """A classifier as an MLflow model that carries its own code."""
 
-import warnings
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,12 +19,13 @@ _REQUIREMENTS = [
 def save_model(classifier: Classifier, folder: Path) -> None:
     check_model_folder(folder)
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=folder.parent, prefix=".") as scratch, warnings.catch_warnings(action="ignore"):
+    with TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
         parts, draft = Path(scratch, CLASSIFIER.name), Path(scratch, "model")
         classifier.save(parts)
         mlflow.pyfunc.save_model(
             str(draft),
             python_model=str(Path(__file__).with_name("served.py")),
+            signature=False,  # type: ignore[arg-type]
             artifacts={"classifier": str(parts)},
             code_paths=[str(Path(bemps_core.__file__).parent)],
             pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in _REQUIREMENTS],

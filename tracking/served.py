@@ -15,8 +15,8 @@ class Served(PythonModel):
     def load_context(self, context: Any) -> None:
         self.classifier = Classifier.load(Path(context.artifacts["classifier"]), remember=False)
 
-    # MLflow would read type hints here as a schema, and it takes both a table and a list of texts.
-    def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
+    def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
+        """The input can also be records, or a list of texts."""
         frame = pd.DataFrame([model_input] if isinstance(model_input, str) else model_input)
         if list(frame) == [0]:
             frame.columns = ["text"]

@@ -50,8 +50,8 @@ def read_answers(path: Path) -> AnswerFile:
     replies = []
     for number, row in zip(frame.index, frame.apply(as_text).to_dict("records"), strict=True):
         cells = {name: cell for name, cell in row.items() if pd.notna(cell)}
-        parts = (cells.get(name, "") for name in ("id", "label", "note", "annotator"))
-        replies.append(Reply(f"row {number}", *parts, cells))  # type: ignore[call-arg]
+        row_id, label, note, who = (cells.get(name, "") for name in ("id", "label", "note", "annotator"))
+        replies.append(Reply(f"row {number}", row_id, label, note, who, cells))
     return AnswerFile(path.name, digest, replies, _saved(path))
 
 

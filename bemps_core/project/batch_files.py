@@ -58,10 +58,13 @@ def _fill(sheet: Worksheet, rows: pd.DataFrame, widths: Mapping[str, int]) -> No
     for name, (header, *cells) in zip(rows, sheet.columns, strict=True):
         longest = max(len(str(cell.value or "")) for cell in (header, *cells))
         sheet.column_dimensions[header.column_letter].width = widths.get(name, min(50, longest + 3))
-        header.font, header.fill = Font(bold=True, color="FFFFFF"), PatternFill("solid", fgColor="1F3A5F")
+        header.font, header.fill = (
+            Font("Calibri", 11, bold=True, color="FFFFFF"),
+            PatternFill("solid", fgColor="1F3A5F"),
+        )
         for cell in cells:
             cell.alignment, cell.border = wrapped, ruled
             if name in ("id", "label", "note", "class"):
                 cell.number_format = "@"  # Or Excel would make 1 of 01, and a date of 1-2.
     sheet.page_setup.orientation, sheet.page_setup.fitToHeight = "landscape", 0
-    sheet.sheet_properties.pageSetUpPr.fitToPage = True  # type: ignore[union-attr]
+    sheet.sheet_properties.pageSetUpPr.fitToPage = True

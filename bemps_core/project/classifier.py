@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from bemps_core.data.features import read_inputs
 from bemps_core.data.sources import Split
@@ -79,9 +79,9 @@ class Classifier:
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True)
-        for name, arrays in {"fitted": self.fitted, **dict(enumerate(self.weights))}.items():
+        for name, arrays in [("fitted", self.fitted), *enumerate(self.weights)]:
             contiguous = {key: np.ascontiguousarray(array) for key, array in arrays.items()}
-            save_file(contiguous, folder / f"{name}.safetensors")
+            (folder / f"{name}.safetensors").write_bytes(save(contiguous))  # save_file lets only its owner read.
         learner = {key: value for key, value in asdict(self.learner).items() if key not in ("folder", "device")}
         [kind] = [name for name, built in LEARNERS.items() if isinstance(self.learner, built)]
         facts = {name: getattr(self, name) for name in ("classes", "text", "features", "scaling", "seed")}

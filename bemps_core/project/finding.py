@@ -58,7 +58,7 @@ def nearest(learning: Learning, rows: Rows, free: Mask) -> Rows:
         return rows
     points = torch.from_numpy(load_view(learning.view(learning.vectors))["pool"])
     distances = torch.cdist(points[rows], points).masked_fill_(torch.from_numpy(~free), torch.inf)
-    return distances.topk(min(_NEIGHBOURS, int(free.sum())), largest=False).indices.unique().numpy()
+    return np.unique(distances.topk(min(_NEIGHBOURS, int(free.sum())), largest=False).indices.numpy())
 
 
 def doubted(learning: Learning, pending: Collection[str], n: int) -> Rows:

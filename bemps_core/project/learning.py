@@ -1,5 +1,6 @@
 """A project as a learner sees it: distinct rows, numbered classes, and the cache of what was trained."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -52,8 +53,8 @@ class Learning:
                 self.pool.distinct.to_parquet(temporary, index=False)
         self.corpus = Corpus(rows, None, meanings)
 
-    def rows(self, ids: object) -> NDArray[np.int64]:
-        return np.asarray(self.ids.get_indexer(list(ids)), np.int64)  # type: ignore[call-overload]
+    def rows(self, ids: Iterable[str]) -> NDArray[np.int64]:
+        return np.asarray(self.ids.get_indexer(list(ids)), np.int64)
 
     @property
     def can_learn(self) -> bool:

@@ -77,7 +77,7 @@ class Plan:
             learning.state(),
             strategy=strategy,
             strategy_source=plugin_source(strategy),
-            features=features and learning.view(features),
+            features=learning.view(features) if features else None,
             batch_size=room,
             pending=tuple(taken.tolist()),
             barred=tuple(np.setdiff1d(np.flatnonzero(~self.free), np.union1d(taken, learning.labels.rows)).tolist()),

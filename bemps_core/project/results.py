@@ -1,12 +1,12 @@
 """What a project is for: every row classified, and a model to take away."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bemps_core.data.writing import joined
-from bemps_core.encoding.frozen import Encoder
 from bemps_core.encoding.models import find_model
 from bemps_core.encoding.sentences import fitted_part
 from bemps_core.encoding.table import fit_table
@@ -20,7 +20,7 @@ from bemps_core.project.standing import wilson
 from bemps_core.rounds.corpus import View
 from bemps_core.rounds.steps import load_view
 
-_FINE_TUNING = {"members": 1, "validation": "none", "epochs": 10, "learning_rate": 1e-4}
+_FINE_TUNING: dict[str, Any] = {"members": 1, "validation": "none", "epochs": 10, "learning_rate": 1e-4}
 
 
 def classify_pool(learning: Learning) -> pd.DataFrame:
@@ -60,7 +60,7 @@ def fine_tuned(learning: Learning, base: str | None) -> Classifier:
     """A transformer trained on all but the random rows, so that they can say how good it is."""
     if not (usual := learning.recipe.inputs.encoder):
         raise UserError("Only a project of texts can fine-tune a transformer.")
-    encoder: Encoder = replace(usual, model=find_model(base)) if base else usual
+    encoder = replace(usual, model=find_model(base)) if base else usual
     changed = learning.settings.model_dump(
         exclude_defaults=True, include={"epochs", "learning_rate", "train_batch_size"}
     )

@@ -1,7 +1,7 @@
 """Where a project stands, from its journal alone."""
 
 from collections import Counter
-from itertools import combinations
+from itertools import chain, combinations
 from math import sqrt
 from typing import Any
 
@@ -76,12 +76,12 @@ def _of_focus(ledger: Ledger, estimate: Estimate | None, number: int) -> dict[st
         return figures
     right, claimed, actual = counts["right"], counts["claimed"], counts["actual"]
     validated = {"precision": right / max(1, claimed), "recall": right / actual, "f1": 2 * right / (claimed + actual)}
-    return figures | {"cross_validated": validated | {"n": actual}}  # type: ignore[dict-item]
+    return figures | {"cross_validated": validated | {"n": actual}}
 
 
 def _agreement(ledger: Ledger) -> dict[str, Any] | None:
     """Over pairs of first opinions on a row, with Scott's π for what chance would give."""
-    pairs, rows = [], 0
+    pairs, rows = list[tuple[int, int]](), 0
     for answers in ledger.answers.values():
         first = {one.voter: ledger.label(one) for one in answers if one.sheet and ledger.reason(one) not in ASKED_AGAIN}
         labels = [label for label in first.values() if label is not None]
@@ -90,7 +90,7 @@ def _agreement(ledger: Ledger) -> dict[str, Any] | None:
     if not pairs:
         return None
     share = sum(one == other for one, other in pairs) / len(pairs)
-    chance = sum((count / (2 * len(pairs))) ** 2 for count in Counter(sum(pairs, ())).values())
+    chance = sum((count / (2 * len(pairs))) ** 2 for count in Counter(chain(*pairs)).values())
     return {"share": share, "beyond_chance": (share - chance) / (1 - chance) if chance < 1 else None, "rows": rows}
 
 

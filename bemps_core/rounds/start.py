@@ -18,4 +18,4 @@ def typical_rows(view: Path, free: NDArray[np.int64], n: int, seed: int) -> NDAr
     sample = generator.permutation(free)[: max(_CLUSTERED, 10 * n)]
     with safe_open(view, "pt") as arrays:
         points = arrays.get_tensor("pool")[torch.from_numpy(sample)]
-    return sample[representatives(points, min(n, len(sample)), generator).numpy()]
+    return np.asarray(sample[representatives(points, min(n, len(sample)), generator).numpy()])
