@@ -4,6 +4,7 @@ pip install -r benchmarks/requirements.txt
 python benchmarks/label_efficiency.py DATA_FOLDER headline strategies rare ablation paper
 
 It runs the steps of `bemps simulate` in a bare loop, so that the baseline and the peers can take their places.
+Curves are kept by name, so delete --out after changing a learner or a strategy.
 """
 
 import argparse

@@ -34,7 +34,6 @@ ROUNDS = [2, 4, 6, 10]
 POOL, TEST = 3000, 2400
 ARMS = {
     "focus": lambda name: (6, {"focus": name}),
-    "no focus": lambda name: (6, {}),
     "random": lambda name: (1, {"random_share": 1, "batch_size": 300}),
 }
 

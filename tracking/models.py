@@ -25,7 +25,7 @@ def save_model(classifier: Classifier, folder: Path) -> None:
         mlflow.pyfunc.save_model(
             str(draft),
             python_model=str(Path(__file__).with_name("served.py")),
-            signature=False,  # type: ignore[arg-type]
+            signature=False,
             artifacts={"classifier": str(parts)},
             code_paths=[str(Path(bemps_core.__file__).parent)],
             pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in _REQUIREMENTS],

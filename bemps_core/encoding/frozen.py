@@ -29,7 +29,7 @@ Readout = Callable[[Any, Tensor, Tensor], Tensor]
 _BATCH_TOKENS = {"cpu": 512, "cuda": 16_384}
 _TOKENISED_AT_ONCE = 2000
 _ONE_AT_A_TIME = Lock()
-"""A readout hooks into the network, which a server's threads share."""
+"""A server's threads share the network, into which a readout hooks, and the tokenizer, which keeps its limit."""
 _DEPTHS = (6, 8, 11)
 """In twelfths of the network."""
 
@@ -56,7 +56,8 @@ class Encoder:
         ids = []
         for start in range(0, len(texts), _TOKENISED_AT_ONCE):
             prefixed = [self.model.prefix + text for text in texts[start : start + _TOKENISED_AT_ONCE]]
-            ids += tokenizer(prefixed, truncation=not whole, max_length=length)["input_ids"]
+            with _ONE_AT_A_TIME:
+                ids += tokenizer(prefixed, truncation=not whole, max_length=length)["input_ids"]
         return ids
 
     def layers(self, texts: Sequence[str]) -> list[NDArray[np.float16]]:

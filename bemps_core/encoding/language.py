@@ -1,5 +1,7 @@
 """An encoder that can read the data's language."""
 
+import random
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -8,7 +10,7 @@ from bemps_core.settings import PRESETS, Settings
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 _SAMPLE, _CHARACTERS = 300, 1000
-_SURE = 0.9
+_SHORT, _GROUP = 30, 30
 _FOREIGN_SHARE = 0.15
 
 
@@ -30,10 +32,17 @@ def foreign_languages(texts: Sequence[str]) -> str:
     """Such as "de 70%, en 30%", or nothing if nearly all of a sample is English."""
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
-    identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
-    sample = [text[:_CHARACTERS].lower() for text in texts[:: -(-len(texts) // _SAMPLE)]]
-    # A word or two could be any language, so only the rows about which it is sure have a vote.
-    votes = Counter(language for language, probability in map(identifier.classify, sample) if probability > _SURE)
+    identifier = LanguageIdentifier.from_model_file(MODEL_FILE)
+    sample = random.Random(0).sample(texts, min(len(texts), _SAMPLE))
+    words = [" ".join(re.findall(r"[^\s\d]+", text[:_CHARACTERS].lower())) for text in sample]
+    words = [text for text in words if any(map(str.isalpha, text))]
+    # A word or two could be any language, so short rows are read together.
+    short = [text for text in words if len(text.encode()) < _SHORT]
+    groups = [[text] for text in words if len(text.encode()) >= _SHORT]
+    count = -(-len(short) // _GROUP)
+    votes = Counter[str]()
+    for group in groups + [short[start::count] for start in range(count)]:
+        votes[identifier.classify(" ".join(group))[0]] += len(group)
     if votes.total() - votes["en"] <= _FOREIGN_SHARE * votes.total():
         return ""
     return ", ".join(f"{language} {count / votes.total():.0%}" for language, count in votes.most_common(3))

@@ -7,7 +7,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from bemps_core.data.labels import in_words
 from bemps_core.devices import Device
 from bemps_core.encoding.frozen import Encoder
-from bemps_core.encoding.language import MULTILINGUAL, with_fitting_model
+from bemps_core.encoding.language import MULTILINGUAL, foreign_languages, with_fitting_model
 from bemps_core.encoding.ngrams import fit_ngrams, weigh_ngrams
 from bemps_core.encoding.views import Texts, vectors
 from bemps_core.learners.base import Labels
@@ -55,7 +55,11 @@ def test_other_languages_get_a_multilingual_encoder(messages, foreign, english, 
 
 
 def test_english_keeps_its_encoder_even_in_short_or_numeric_rows(messages):
-    for texts in (messages["text"].tolist() + GERMAN, [" ".join(t.split()[:2]) for t in messages["text"]], ["12", "7"]):
+    for texts in (
+        messages["text"].tolist() + GERMAN,
+        [" ".join(t.split()[:2]) for t in messages["text"]] + GERMAN[:1],
+        ["12", "7"],
+    ):
         notes = []
         assert (with_fitting_model(Settings(), texts, notes).model, notes) == (PRESETS["fast"]["model"], [])
 
@@ -65,3 +69,15 @@ def test_a_chosen_english_model_stays_with_a_warning(values):
     notes, settings = [], Settings(**values)
     assert with_fitting_model(settings, GERMAN, notes) == settings.resolved("text")
     assert "reads only English" in notes[0]
+
+
+@pytest.mark.parametrize(
+    ("texts", "code"),
+    [
+        (["Где мой заказ?", "Не могу войти в аккаунт", "Хочу отменить подписку"], "ru"),
+        (["¿Dónde está?", "pedido roto", "quiero cancelar", "no puedo entrar", "muchas gracias"], "es"),
+        (["I cannot find the button to cancel my order.", GERMAN[0]] * 300, "de"),
+    ],
+)
+def test_short_or_interleaved_foreign_rows_are_noticed(texts, code):
+    assert f"{code} " in foreign_languages(texts)
