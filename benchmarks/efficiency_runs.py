@@ -112,5 +112,7 @@ def simulate(run, folder, out):
             batch = methods.choose(run.strategy, settings.batch_size, fitted, rows, run.seed)
             rows = np.concatenate([rows, batch])
         figures = measure(fitted.test, answers["targets"], None)
-        curve.append(vars(run) | figures | {"n_labels": len(labels), "seconds": time.perf_counter() - start})
+        curve.append(
+            vars(run) | figures | {"round": number, "n_labels": len(labels), "seconds": time.perf_counter() - start}
+        )
     write_text(run.path(out), json.dumps(curve))

@@ -13,9 +13,35 @@ import torch
 from bemps_core.acquisition.greedy import Scores, pick_greedily
 from bemps_core.acquisition.pool import Picks, Pool
 
+_RARE, _BEHIND = 0.3, 0.7
+"""A class's rows and labels, against those of the average class."""
+
 
 def core_mse_joint(pool: Pool, n: int) -> Picks:
-    return pick_greedily(pool, n, _scores(pool))
+    return pick_greedily(pool, n, _rare_classes_first(pool, n // 2, _scores(pool)))
+
+
+def _rare_classes_first(pool: Pool, most: int, scores: Scores) -> Scores:
+    """Give the first picks to the likeliest rows of classes that are rare in the pool and behind in labels.
+
+    A rare class hardly moves the Brier score, and the rows on its border nearly all belong to its neighbours.
+    Left to the score alone, it gets no more labels than random picks would give it.
+    """
+    probs, predicted = pool.mean, pool.mean.argmax(1)
+    classes = probs.shape[1]
+    is_rare = predicted.bincount(minlength=classes) < _RARE * pool.size / classes
+    left, found = predicted[pool.candidates].bincount(minlength=classes), probs[pool.taken].sum(0)
+    current = next(scores)
+    for _ in range(most):
+        if not (wanted := is_rare & (left > 0) & (found < _BEHIND * found.mean())).any():
+            break
+        target = found.masked_fill(~wanted, torch.inf).argmin()
+        row = yield torch.where(predicted == target, current * probs[:, target] ** 4, -1)
+        left[target] -= 1
+        found += probs[row] / 2  # The head overrates a rare class.
+        current = scores.send(row)
+    while True:
+        current = scores.send((yield current))
 
 
 def _scores(pool: Pool) -> Scores:

@@ -127,3 +127,13 @@ def test_no_row_is_unlucky_in_every_round():
     arguments = {"probs": np.tile([0.6, 0.4], (50, 1)), "features": np.eye(50)}
     first = select("badge", 5, labelled=[49], **arguments)
     assert len(set(first) & set(select("badge", 5, labelled=[48, 49], **arguments))) < 4
+
+
+@pytest.mark.parametrize(("labelled", "expected"), [(range(100, 160), 10), (range(160), 0)])
+def test_core_mse_joint_seeks_out_a_rare_class_until_it_has_caught_up(labelled, expected):
+    generator = np.random.default_rng(0)
+    rare = np.r_[np.arange(80), np.arange(160, 180)]
+    probs = np.pad(generator.dirichlet([5, 5], 3000), [(0, 0), (0, 1)])
+    probs[rare] = [0.005, 0.005, 0.99]
+    rows = select("core-mse-joint", 20, probs=probs, features=generator.normal(size=(3000, 8)), labelled=list(labelled))
+    assert np.isin(rows, rare).sum() == expected
