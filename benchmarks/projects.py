@@ -21,7 +21,7 @@ from bemps_core.evaluation.curves import Interval
 from bemps_core.project.data import create
 from bemps_core.project.estimate import record_estimate
 from bemps_core.project.folder import Project
-from bemps_core.project.intake import collect
+from bemps_core.project.inbox import collect
 from bemps_core.project.learning import Learning
 from bemps_core.project.plan import Plan
 from bemps_core.project.results import classifier

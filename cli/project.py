@@ -75,7 +75,7 @@ def next_batch(
     from bemps.cli.status import print_outcome
     from bemps_core.project.batches import check_request, open_files
     from bemps_core.project.folder import Project
-    from bemps_core.project.intake import collect
+    from bemps_core.project.inbox import collect
     from bemps_core.settings import Settings
 
     check_request(search, second_look)
@@ -109,10 +109,10 @@ def add_labels(
     force: Annotated[bool, Option("--force", help="Take answers that look like an old copy's.")] = False,
 ) -> None:
     """Take in answered batch files."""
-    from bemps_core.project import intake
+    from bemps_core.project import inbox
     from bemps_core.project.folder import Project
 
-    outcome = intake.add_labels(Project(project), files, annotator, new_classes, force)
+    outcome = inbox.add_labels(Project(project), files, annotator, new_classes, force)
     outcome.notes = outcome.notes or ["No answers were found."]
     _finish(outcome)
 

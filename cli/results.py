@@ -16,7 +16,7 @@ from bemps_core.errors import UserError, counted
 from bemps_core.project import wording
 from bemps_core.project.exported import CLASSIFIER, check_model_folder, is_model
 from bemps_core.project.folder import Project
-from bemps_core.project.intake import collect
+from bemps_core.project.inbox import collect
 from bemps_core.project.labelled import labelled_rows
 
 if TYPE_CHECKING:
@@ -70,8 +70,7 @@ def _with_answers(source: Path) -> Iterator[Project]:
 @contextmanager
 def _trained(project: Project) -> Iterator["Learning"]:
     """Afterwards, the estimate and the report are brought up to date with this model."""
-    if len(set(project.journal.read().labels.values())) < 2:
-        raise UserError("A model needs labels of two classes or more. Get a batch with bemps next.")
+    project.journal.read().require_labels()
     from bemps_core.project.estimate import record_estimate
     from bemps_core.project.learning import Learning
     from bemps_core.report.project import write_project_report

@@ -5,8 +5,9 @@ from pathlib import Path
 from bemps.tasks.step import step
 from bemps.tracking.projects import project_run
 from bemps.tracking.runs import log_files, log_rounds
-from bemps_core.project import intake
+from bemps_core.project import inbox
 from bemps_core.project.folder import Project
+from bemps_core.project.intake import Outcome
 from bemps_core.project.plan import Plan
 from bemps_core.report.project import write_project_report
 from bemps_core.rounds.state import RoundState
@@ -14,8 +15,8 @@ from bemps_core.settings import Settings
 
 
 @step
-def take_in_answers(project: Project) -> intake.Outcome:
-    return intake.collect(project)
+def take_in_answers(project: Project) -> Outcome:
+    return inbox.collect(project)
 
 
 @step

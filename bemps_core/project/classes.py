@@ -31,6 +31,10 @@ class Classes:
             number = self.merged[number]
         return number
 
+    def find_exactly(self, name: str) -> int | None:
+        """In the user's own data, 01 and 1 are two classes."""
+        return self.find(name) if fold(name) in self.spellings else None
+
     def find(self, name: str, issued: Mapping[str, int] | None = None) -> int | None:
         """The class of this name, by the spellings with which a file was `issued` before today's."""
         spellings = self.spellings | dict(issued or {})

@@ -51,7 +51,7 @@ def record_estimate(learning: Learning, new: Draw | None = None) -> None:
 
 def make_estimate(learning: Learning, drawn: Collection[str]) -> dict[str, Any] | None:
     """The facts of an estimate, unless there is no model or the journal has them."""
-    if not learning.can_learn:
+    if not learning.ledger.can_learn:
         return None
     labels, sample = learning.labels, learning.rows(sorted(drawn))
     checked = np.intersect1d(sample, labels.rows)

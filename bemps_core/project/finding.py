@@ -63,7 +63,7 @@ def nearest(learning: Learning, rows: Rows, free: Mask) -> Rows:
 
 def doubted(learning: Learning, pending: Collection[str], n: int) -> Rows:
     """The labels that a model trained without them believes least, among those that it would change."""
-    learning.require_labels()
+    learning.ledger.require_labels()
     ledger, labels = learning.ledger, learning.labels
     probs = learning.held_out(labels.rows)
     doubt = probs.max(1) - probs[np.arange(len(labels)), labels.targets]

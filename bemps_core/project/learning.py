@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from bemps_core.atomic import replacing
 from bemps_core.data.labels import in_words
-from bemps_core.errors import UserError
 from bemps_core.hashing import digest, digest_file
 from bemps_core.learners.base import Arrays, Labels, Learner
 from bemps_core.learners.head import Rows
@@ -55,14 +54,6 @@ class Learning:
 
     def rows(self, ids: Iterable[str]) -> NDArray[np.int64]:
         return np.asarray(self.ids.get_indexer(list(ids)), np.int64)
-
-    @property
-    def can_learn(self) -> bool:
-        return len(set(self.labels.targets)) > 1
-
-    def require_labels(self) -> None:
-        if not self.can_learn:
-            raise UserError("A model needs labels of two classes or more. Get another batch with bemps next.")
 
     def view(self, view: View) -> Path:
         return encode(self.cache, self.corpus, view)
@@ -136,5 +127,5 @@ class Learning:
     def prune(self) -> None:
         """Delete the large files that the next round cannot use."""
         views = {view.path(self.cache, self.corpus) for view in (*self.recipe.views, self.vectors)}
-        keep = {*views, self.corpus.pool, *(self.state().paths if self.can_learn else ())}
+        keep = {*views, self.corpus.pool, *(self.state().paths if self.ledger.can_learn else ())}
         self.cache.prune(keep, also=("views", "data", "probabilities"))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
+from bemps_core.errors import UserError
 from bemps_core.project.classes import Classes
 
 Reason = Literal["random", "chosen", "searched", "disputed", "doubted"]
@@ -193,6 +194,14 @@ class Ledger:
     @property
     def conflicts(self) -> list[str]:
         return [row for row, top in self.tallies.items() if len(top) > 1]
+
+    @property
+    def can_learn(self) -> bool:
+        return len(set(self.labels.values())) > 1
+
+    def require_labels(self) -> None:
+        if not self.can_learn:
+            raise UserError("A model needs labels of two classes or more. Get a batch with bemps next.")
 
     def waiting(self, sheet: Sheet) -> list[str]:
         """The rows of a sheet whose answer is still wanted."""

@@ -66,7 +66,7 @@ class Plan:
             self.free[alike] = False
         if not (room := min(self.room, int(self.free.sum()))):
             return None
-        if not learning.can_learn:
+        if not ledger.can_learn:
             view, seed = learning.view(learning.vectors), learning.seed + 1000 * ledger.round
             self._add(typical_rows(view, np.flatnonzero(self.free), room, seed), "chosen")
             return None

@@ -3,7 +3,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from bemps_core.project import intake
+from bemps_core.project import inbox
 from bemps_core.project.data import create
 from bemps_core.project.folder import Project
 from bemps_core.project.learning import Learning
@@ -25,7 +25,7 @@ class Job:
         return Learning(self.project, self.project.settings(Settings.parse(flags)))
 
     def next(self, search=None, second_look=False, **flags):
-        intake.collect(self.project)
+        inbox.collect(self.project)
         plan = Plan(self.learning(**flags))
         if state := plan.fill(search, second_look):
             for model in state.models_to_train():
@@ -56,7 +56,7 @@ class Job:
         return self.add_files(self.folder / name, **options)
 
     def add_files(self, *paths, **options):
-        return intake.add_labels(self.project, paths, **options)
+        return inbox.add_labels(self.project, paths, **options)
 
     @property
     def ledger(self):

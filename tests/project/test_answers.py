@@ -12,7 +12,7 @@ import pytest
 from bemps_core.errors import UserError
 from bemps_core.project import editing
 from bemps_core.project.batches import cancel, open_files
-from bemps_core.project.intake import collect
+from bemps_core.project.inbox import collect
 from bemps_core.project.labelled import labelled_rows
 from bemps_core.project.shown import changed_column
 

@@ -10,7 +10,7 @@ from bemps_core.project.advice import advise
 from bemps_core.project.data import add_data
 from bemps_core.project.estimate import random_order, record_estimate
 from bemps_core.project.folder import Project
-from bemps_core.project.intake import collect
+from bemps_core.project.inbox import collect
 from bemps_core.project.ledger import Ledger
 from bemps_core.project.standing import wilson
 

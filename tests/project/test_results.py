@@ -9,7 +9,7 @@ from bemps_core.data.writing import write_output
 from bemps_core.errors import UserError
 from bemps_core.project.classifier import Classifier
 from bemps_core.project.exported import check_model_folder
-from bemps_core.project.intake import collect
+from bemps_core.project.inbox import collect
 from bemps_core.project.results import classifier, classify_pool, fine_tuned
 
 

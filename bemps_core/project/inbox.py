@@ -1,0 +1,56 @@
+"""The files that come back: those that the user names, and those that turn up in the project's folders."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from bemps_core.data.files import READERS
+from bemps_core.errors import UserError
+from bemps_core.hashing import digest_file
+from bemps_core.project.answer_files import read_answers
+from bemps_core.project.folder import Project
+from bemps_core.project.intake import Intake, NewClasses, Outcome
+from bemps_core.project.pool import Pool
+
+
+def add_labels(
+    project: Project, paths: Sequence[Path], annotator: str = "", new_classes: bool = False, force: bool = False
+) -> Outcome:
+    """`force` also takes answers that look like an old copy's."""
+    files, unreadable = [], {}
+    for path in paths:
+        try:
+            in_place = path.suffix == ".xlsx" and path.resolve().parent == project.batches.resolve()
+            files.append((read_answers(path), in_place))
+        except UserError as error:
+            unreadable[path] = str(error)
+    pool = Pool.read(project.pool)
+    with project.journal.writing() as (ledger, record):
+        # The first answers of a project that was made without classes, or with only its focus, are what names them.
+        focus = ledger.classes.find(project.settings().focus or "")
+        is_unnamed = not ledger.labels and set(ledger.classes.names) <= {focus}
+        policy: NewClasses = "always" if new_classes else "unless misspelt" if is_unnamed else "never"
+        intake = Intake(ledger, record, pool, policy, annotator, force)
+        for file, in_place in files:
+            intake.take(file, in_place=in_place)
+        for path in filter(Path.is_file, unreadable):
+            record("file", name=path.name, digest=digest_file(path), saved=0)
+    intake.outcome.problems[:0] = unreadable.values()
+    return intake.outcome
+
+
+def collect(project: Project) -> Outcome:
+    """Take in the files of inbox/ and batches/ that are new or have changed, oldest first."""
+    ledger = project.journal.read()
+    # Excel and LibreOffice keep a lock file beside a workbook that is open.
+    issued = [path for path in project.batches.glob("[!.~]*") if path.suffix.lower() in READERS]
+    paths = {path: digest_file(path) for path in (*issued, *project.inbox.rglob("[!.~]*")) if path.is_file()}
+    there = {(path.name, digest) for path, digest in paths.items()}
+    seen = {(file.name, file.digest) for file in ledger.files if file.name in ledger.read}
+    # A file that has gone back to an earlier state is read again, unless a namesake accounts for the later one.
+    new = [
+        path
+        for path, digest in paths.items()
+        if (path.name, digest) not in seen or (path in issued and (path.name, ledger.read[path.name]) not in there)
+    ]
+    new.sort(key=lambda path: path.stat().st_mtime)
+    return add_labels(project, new) if new else Outcome()
