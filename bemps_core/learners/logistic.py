@@ -8,11 +8,13 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy.optimize import minimize
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 from torch.nn.functional import one_hot
 
 from bemps_core.learners.head import Head, Rows, product
 
+_THREADS = ThreadpoolController()
 _BASIS = 2000
 """With more labels than this, the weights lie in the span of the first so many (Nyström's approximation)."""
 _INTERCEPT_SHARE = 0.1
@@ -75,4 +77,6 @@ class Problem:
 
         start = np.zeros(1 + self.design.shape[1] * classes)
         options = {"maxiter": 200, "ftol": 1e-5, "maxcor": 5}
-        return unpack(minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options).x)
+        # SciPy's threads would spin while torch's work, and the other way round.
+        with _THREADS.limit(limits=1, user_api="blas"):
+            return unpack(minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options).x)

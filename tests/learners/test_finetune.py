@@ -20,7 +20,7 @@ NONE = Labels(np.arange(0), np.arange(0), 4)
 @pytest.fixture(scope="module")
 def inputs(minilm, messages):
     texts = messages["text"].tolist()
-    return views.tokens(Encoder(minilm, 128, Device()), texts[:160], texts[160:])
+    return views.tokens(Encoder(minilm, 128, Device()), views.Texts(texts[:160], texts[160:], []))
 
 
 @pytest.fixture(scope="module")
