@@ -12,9 +12,9 @@ from bemps_core.learners.base import Arrays
 _SAMPLE = 20_000
 
 
-def pool_sample(rows: int) -> slice:
+def pool_sample(rows: int, most: int = _SAMPLE) -> slice:
     """Evenly spaced rows, enough to describe a pool of any size."""
-    return slice(None, None, -(-rows // _SAMPLE))
+    return slice(None, None, -(-rows // most))
 
 
 def product(rows: Tensor, weights: Tensor) -> Tensor:

@@ -50,7 +50,7 @@ class Probe(Learner):
         heads = [problem.fit(held) for held in (None, *folds)]
         if "scatter" in inputs and "self-training" not in self.without:
             heads = self_train(heads, sample, torch.from_numpy(inputs["scatter"]), shares)
-        head, some = heads[0], sample[:: -(-len(sample.dense) // 2000)]
+        head, some = heads[0], sample[pool_sample(len(sample.dense), 2000)]
         if folds:
             held_out = sum(one.logits(known) * held[:, None] for one, held in zip(heads[1:], folds, strict=True))
             head = head.scaled(temperature(torch.as_tensor(held_out), targets, head.logits(some)))

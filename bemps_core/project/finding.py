@@ -12,7 +12,6 @@ from bemps_core.data.cells import as_text
 from bemps_core.encoding.sentences import Sentences
 from bemps_core.errors import UserError
 from bemps_core.project.learning import Learning
-from bemps_core.rounds.steps import load_view
 
 Rows = NDArray[np.int64]
 Mask = NDArray[np.bool_]
@@ -33,7 +32,7 @@ def search(learning: Learning, query: str, free: Mask, n: int) -> Rows:
         if not holding.any():
             raise UserError(f'No unlabelled row holds "{query}". Try fewer words.')
         return np.random.default_rng(learning.seed).permutation(np.flatnonzero(holding))[:n]
-    view = load_view(learning.view(learning.vectors))
+    view = learning.arrays(learning.vectors)
     meaning = Sentences(encoder, [query]).features(view).dense[0].numpy() * (view["blocks"] == view["blocks"].max())
     ranked = np.argsort(-(view["pool"] @ meaning), kind="stable")
     return _by_turns([ranked[holding[ranked]][:n], ranked[free[ranked]][:n]], n)
@@ -44,7 +43,7 @@ def like_names(learning: Learning, free: Mask, n: int) -> Rows:
     unseen = np.setdiff1d(np.arange(len(learning.numbers)), learning.labels.targets).tolist()
     if not unseen or not learning.vectors.encoder:
         return np.zeros(0, np.int64)
-    view = load_view(learning.view(learning.vectors))
+    view = learning.arrays(learning.vectors)
     lists = []
     for target in sorted(unseen, key=lambda target: target != learning.focus):
         ranked = np.argsort(-(view["pool"] @ view["names"][:, target]), kind="stable")
@@ -56,7 +55,7 @@ def nearest(learning: Learning, rows: Rows, free: Mask) -> Rows:
     """The few free rows that are most like each of these."""
     if not len(rows):
         return rows
-    points = torch.from_numpy(load_view(learning.view(learning.vectors))["pool"])
+    points = torch.from_numpy(learning.arrays(learning.vectors)["pool"])
     distances = torch.cdist(points[rows], points).masked_fill_(torch.from_numpy(~free), torch.inf)
     return np.unique(distances.topk(min(_NEIGHBOURS, int(free.sum())), largest=False).indices.numpy())
 

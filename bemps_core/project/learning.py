@@ -58,9 +58,8 @@ class Learning:
     def view(self, view: View) -> Path:
         return encode(self.cache, self.corpus, view)
 
-    @property
-    def inputs(self) -> Arrays:
-        return steps.load_view(self.view(self.recipe.inputs))
+    def arrays(self, view: View) -> Arrays:
+        return steps.load_view(self.view(view))
 
     def state(self) -> RoundState:
         number = self.ledger.round + 1
@@ -97,9 +96,9 @@ class Learning:
             learner = replace(learner, without=(*learner.without, "calibration"))
 
         def compute() -> Arrays:
-            probs = np.zeros((len(rows), len(self.numbers)), np.float32)
+            probs, inputs = np.zeros((len(rows), len(self.numbers)), np.float32), self.arrays(self.recipe.inputs)
             for fold in range(min(_FOLDS, len(rows))):
-                probs[fold::_FOLDS] = self.train_without(learner, rows[fold::_FOLDS], self.inputs)[1]
+                probs[fold::_FOLDS] = self.train_without(learner, rows[fold::_FOLDS], inputs)[1]
             return {"probs": probs}
 
         path = self.cache.path("held out", self.digest, learner, rows.tolist())

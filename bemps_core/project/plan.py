@@ -30,6 +30,7 @@ class Plan:
         self.draw: Draw | None = None
         self.size = self.settings.batch_size
         self.free = ~learning.ids.isin([*self.ledger.answers, *self.pending])
+        # A misspelt column must fail now, not once the batch is in the journal.
         shown_rows(learning.pool, self.ledger.layout, [], self.settings.show_columns)
 
     @property

@@ -18,7 +18,6 @@ from bemps_core.project.classifier import Classifier, prediction_columns
 from bemps_core.project.learning import Learning
 from bemps_core.project.standing import wilson
 from bemps_core.rounds.corpus import View
-from bemps_core.rounds.steps import load_view
 
 _FINE_TUNING: dict[str, Any] = {"members": 1, "validation": "none", "epochs": 10, "learning_rate": 1e-4}
 
@@ -38,7 +37,7 @@ def classify_pool(learning: Learning) -> pd.DataFrame:
 
 def classifier(learning: Learning) -> Classifier:
     """The model of every label so far."""
-    layout, learner, inputs = learning.ledger.layout, learning.recipe.learner, learning.inputs
+    layout, learner, inputs = learning.ledger.layout, learning.recipe.learner, learning.arrays(learning.recipe.inputs)
     if isinstance(learner, Forest):
         weights = [{"rows": inputs["pool"][learning.labels.rows], "targets": learning.labels.targets}]
     else:
@@ -68,7 +67,7 @@ def fine_tuned(learning: Learning, base: str | None) -> Classifier:
     labels = learning.labels
     held = np.isin(labels.rows, learning.rows(learning.ledger.drawn))
     held &= held.mean() < 0.5
-    inputs = load_view(learning.view(View("tokens", encoder)))
+    inputs = learning.arrays(View("tokens", encoder))
     weights, probs = learning.train_without(learner, labels.rows[held], inputs)
     if held.any():
         right = wilson(int((probs.argmax(1) == labels.targets[held]).sum()), int(held.sum()))
