@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from bemps_core.acquisition.strategies import needs
 
 __all__ = ["Pool", "delta_q", "needs", "select"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _MODULES = {"delta_q": "gain", "Pool": "pool", "select": "selection", "needs": "strategies"}
 

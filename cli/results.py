@@ -39,7 +39,8 @@ def predict(source: Path, data: str | None, out: Path) -> None:
             _write(_classified(open_model(source), split, out), out)
         return
     with _with_answers(source) as project, _trained(project) as learning:
-        from bemps_core.project.results import classifier, classify_pool
+        from bemps_core.project.predictions import classify_pool
+        from bemps_core.project.results import classifier
 
         _write(classify_pool(learning) if split is None else _classified(classifier(learning), split, out), out)
 

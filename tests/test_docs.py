@@ -74,7 +74,10 @@ def test_every_link_leads_somewhere(page):
 
 
 def test_every_setting_limit_and_strategy_is_listed():
-    reference, strategies = ((ROOT / "docs" / name).read_text() for name in ("reference.md", "strategies.md"))
+    files, reference, strategies = (
+        (ROOT / "docs" / f"{name}.md").read_text() for name in ("files", "reference", "strategies")
+    )
     stated = [f"{one.most:,} {one.unit}" for one in vars(limits).values() if isinstance(one, limits.Limit)]
-    assert [one for one in stated + [f"`{name}`" for name in Settings.model_fields] if one not in reference] == []
+    assert [one for one in stated if one not in files] == []
+    assert [name for name in Settings.model_fields if f"`{name}`" not in reference] == []
     assert [name for name in STRATEGIES if f"`{name}`" not in strategies] == []

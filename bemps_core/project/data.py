@@ -20,9 +20,9 @@ from bemps_core.errors import UserError
 from bemps_core.phrases import counted, listed
 from bemps_core.project.answer_files import AnswerFile, Reply, digest_if_readable
 from bemps_core.project.classes import misspelt
-from bemps_core.project.editing import add_class, describe_class
+from bemps_core.project.editing import NewClasses, add_class, describe_class
 from bemps_core.project.folder import JOURNAL, Project
-from bemps_core.project.intake import Intake, NewClasses, Outcome
+from bemps_core.project.intake import Intake, Outcome
 from bemps_core.project.journal import Journal
 from bemps_core.project.ledger import Layout
 from bemps_core.project.pool import OURS, Pool, Rows

@@ -1,8 +1,15 @@
 """Changing a project's classes. No answer is touched, so none can be lost."""
 
+from collections import Counter
+from typing import Literal
+
+from bemps_core.data.cells import fold
 from bemps_core.errors import UserError
+from bemps_core.project.classes import SKIP, misspelt
 from bemps_core.project.journal import Record
 from bemps_core.project.ledger import Ledger
+
+NewClasses = Literal["never", "unless misspelt", "always"]
 
 
 def add_class(ledger: Ledger, record: Record, name: str) -> int:
@@ -10,6 +17,20 @@ def add_class(ledger: Ledger, record: Record, name: str) -> int:
     number = len(ledger.classes.descriptions)
     record("class", number=number, name=" ".join(name.split()), description="")
     return number
+
+
+def class_from_label(
+    ledger: Ledger, record: Record, label: str, policy: NewClasses, known: list[str], uses: Counter[str]
+) -> int:
+    """Make a class of a file's unknown label. `known` are the classes before the file, and `uses` counts its labels."""
+    if policy == "unless misspelt":
+        # A slip is made once, and the word that was meant may come further down.
+        others = [SKIP, *uses] if uses[fold(label)] == 1 else []
+        if meant := misspelt(label, [*others, *known]):
+            raise UserError(f'"{label}" is not a class. Did you mean "{meant}"?')
+    if policy == "never" or (policy != "always" and not any(map(str.isalnum, label))):
+        raise UserError(f'"{label}" is not a class. {ledger.classes.hint(label)}')
+    return add_class(ledger, record, label)
 
 
 def describe_class(ledger: Ledger, record: Record, name: str, description: str) -> None:

@@ -7,8 +7,9 @@ from pathlib import Path
 from bemps_core.data.files import READERS
 from bemps_core.errors import UserError, explained
 from bemps_core.project.answer_files import digest_if_readable, read_answers
+from bemps_core.project.editing import NewClasses
 from bemps_core.project.folder import Project
-from bemps_core.project.intake import Intake, NewClasses, Outcome
+from bemps_core.project.intake import Intake, Outcome
 from bemps_core.project.pool import Pool
 
 _LITTER = re.compile(

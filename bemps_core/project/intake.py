@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass, field
-from typing import Literal
 
 import pandas as pd
 
@@ -11,14 +10,12 @@ from bemps_core.errors import UserError
 from bemps_core.phrases import counted, listed
 from bemps_core.project.answer_files import AnswerFile, Reply
 from bemps_core.project.attribution import Attribution
-from bemps_core.project.classes import SKIP, misspelt
-from bemps_core.project.editing import add_class
+from bemps_core.project.classes import SKIP
+from bemps_core.project.editing import NewClasses, class_from_label
 from bemps_core.project.journal import Record
 from bemps_core.project.ledger import Answer, Ledger
 from bemps_core.project.pool import Pool
 from bemps_core.project.shown import changed_column, shown_rows
-
-NewClasses = Literal["never", "unless misspelt", "always"]
 
 
 @dataclass
@@ -89,7 +86,7 @@ class Intake:
                     who, sheet, why = attribution.find(row, reply)
                     number = self.ledger.classes.find(reply.label, sheet.spellings if sheet else None)
                 if number is None and fold(reply.label) != SKIP:
-                    number = self._new_class(reply.label, known, uses)
+                    number = class_from_label(self.ledger, self.record, reply.label, self.new_classes, known, uses)
                 answer = Answer(
                     row, number, reply.note, who, sheet.name if sheet else None, len(self.ledger.files), why
                 )
@@ -121,17 +118,6 @@ class Intake:
                 "that. Otherwise the cell was edited, or the file is another project's."
             )
         return str(row)
-
-    def _new_class(self, label: str, known: list[str], uses: Counter[str]) -> int:
-        """`known` are the classes from before the file, and `uses` counts its folded labels."""
-        if self.new_classes == "unless misspelt":
-            # A slip is made once, and the word that was meant may come further down.
-            others = [SKIP, *uses] if uses[fold(label)] == 1 else []
-            if meant := misspelt(label, [*others, *known]):
-                raise UserError(f'"{label}" is not a class. Did you mean "{meant}"?')
-        if self.new_classes == "never" or (self.new_classes != "always" and not any(map(str.isalnum, label))):
-            raise UserError(f'"{label}" is not a class. {self.ledger.classes.hint(label)}')
-        return add_class(self.ledger, self.record, label)
 
     def _is_old(
         self, file: AnswerFile, given: set[tuple[str, int | None]], latest: Answer, replaced: list[Answer]

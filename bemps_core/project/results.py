@@ -1,15 +1,11 @@
-"""What a project is for: every row classified, and a model to take away."""
+"""The model that a project gives, to predict with or to take away."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bemps_core import progress
-from bemps_core.data.writing import joined
 from bemps_core.encoding.models import find_model
 from bemps_core.encoding.sentences import fitted_part
 from bemps_core.encoding.table import fit_table
@@ -17,29 +13,13 @@ from bemps_core.errors import UserError
 from bemps_core.learners.finetune import Finetune
 from bemps_core.learners.forest import Forest
 from bemps_core.progress import log
-from bemps_core.project.classifier import Classifier, prediction_columns
+from bemps_core.project.classifier import Classifier
 from bemps_core.project.learning import Learning
 from bemps_core.project.standing import wilson
 from bemps_core.rounds.corpus import View
 from bemps_core.rounds.holding_out import train_without
 
 _FINE_TUNING: dict[str, Any] = {"members": 1, "validation": "none", "epochs": 10, "learning_rate": 1e-4}
-
-
-def classify_pool(learning: Learning) -> Iterator[pd.DataFrame]:
-    """The user's rows with a prediction each, piece by piece. A person's label wins, with a probability of 1."""
-    labels, known, model = learning.labels, learning.probabilities(), cache(lambda: classifier(learning))
-    known[labels.rows] = np.eye(labels.classes)[labels.targets]
-    with progress.bar("Classifying the pool", len(learning.pool.ids)) as advance:
-        for piece in learning.pool.pieces():
-            rows, is_readable = learning.rows(piece.asked_as), piece.asked_as.notna().to_numpy()
-            probs = np.where(is_readable[:, None], known[rows], np.nan)
-            if (is_new := is_readable & (rows < 0)).any():
-                probs[is_new] = model().probabilities(piece.inputs[is_new])
-            sources = pd.Series(np.where(np.isin(rows, labels.rows), "person", "model"), dtype="str").where(is_readable)
-            predictions = prediction_columns(probs, list(learning.ledger.classes.names.values()))
-            yield joined(piece.own.reset_index(drop=True), predictions.assign(prediction_source=sources))
-            advance(len(rows))
 
 
 def classifier(learning: Learning) -> Classifier:

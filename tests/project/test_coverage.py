@@ -8,7 +8,8 @@ import pytest
 
 from bemps_core.encoding import frozen
 from bemps_core.project import coverage, pool, preparing
-from bemps_core.project.results import classifier, classify_pool
+from bemps_core.project.predictions import classify_pool
+from bemps_core.project.results import classifier
 from bemps_core.project.sample import random_order
 
 

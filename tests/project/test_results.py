@@ -5,7 +5,8 @@ import pytest
 from bemps_core.data.sources import Split, read_split
 from bemps_core.project.classifier import Classifier
 from bemps_core.project.inbox import collect
-from bemps_core.project.results import classifier, classify_pool, fine_tuned
+from bemps_core.project.predictions import classify_pool
+from bemps_core.project.results import classifier, fine_tuned
 
 
 def labelled(job, label):
