@@ -102,9 +102,10 @@ class Classifier:
         facts = {name: getattr(self, name) for name in ("classes", "text", "features", "scaling", "seed")}
         facts |= {"format": FORMAT, "learner": [kind, learner], "encoder": None}
         if self.encoder:
-            (folder / "encoder").mkdir()
             for file in self.encoder.model.files:
-                shutil.copyfile(file, folder / "encoder" / file.name)
+                copy = folder / "encoder" / file.relative_to(self.encoder.model.folder)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, copy)
             facts["encoder"] = [
                 asdict(replace(self.encoder.model, folder="encoder")),
                 self.encoder.max_length,
