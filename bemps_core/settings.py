@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from bemps_core.acquisition.options import Options
+from bemps_core.data.reading import Reading
 from bemps_core.errors import UserError
 from bemps_core.phrases import suggest
 
@@ -42,6 +43,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 COLUMNS = ("text_column", "label_column", "id_column", "feature_columns")
+READING = ("sheet", "header", "encoding")
 SIZES = ("pool_size", "test_size", "test_share")
 PROJECT_SETTINGS = (
     "focus",
@@ -89,6 +91,9 @@ class Settings(BaseModel):
         default="f1_weighted", description="The metric that leads the report"
     )
 
+    sheet: str | None = Field(default=None, description="The sheet of a workbook to read")
+    header: bool | None = Field(default=None, description="Whether the first row names the columns")
+    encoding: str | None = Field(default=None, description="The encoding of a text file that is not UTF-8")
     text_column: str | list[str] | None = Field(default=None, description="The column of texts, or several to join")
     label_column: str | None = Field(default=None, description="The column of classes")
     id_column: str | None = Field(default=None, description="The column of row ids")
@@ -169,6 +174,10 @@ class Settings(BaseModel):
     @property
     def options(self) -> Options:
         return Options(**self.pick(*vars(Options())))
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(**self.pick(*READING))
 
     @property
     def seed_list(self) -> list[int]:

@@ -17,6 +17,11 @@ TextColumns = Annotated[
 ]
 Column = Annotated[str | None, Option(metavar="NAME", help="If it is not obvious.")]
 FeatureColumns = Annotated[list[str] | None, Option(metavar="NAME", help="Repeatable. Read these columns as a table.")]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="Read only this sheet of a workbook.")]
+Header = Annotated[
+    bool | None, Option("--header/--no-header", help="Whether the first row names the columns, if it is not obvious.")
+]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="Of a text file that is not UTF-8, such as cp1252.")]
 DaskAddress = Annotated[str | None, Option(metavar="ADDRESS", help="Train on the Dask cluster of this scheduler.")]
 RegisterAs = Annotated[str | None, Option(metavar="NAME", help="Register the model in MLflow under this name.")]
 Others = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Repeatable. Any other setting.")]

@@ -4,6 +4,7 @@ import csv
 import io
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
@@ -14,10 +15,25 @@ from bemps_core.data.cells import fold
 from bemps_core.data.dialects import best_reader
 from bemps_core.data.grids import SHEET_ROW, under_header
 from bemps_core.data.parquet import read_parquet
+from bemps_core.data.reading import AS_FOUND, Reading
 from bemps_core.data.records import read_records
 from bemps_core.data.workbooks import read_sheet
 from bemps_core.errors import UserError
 from bemps_core.phrases import one_line
+
+
+@dataclass(frozen=True)
+class Table:
+    """`frame` is indexed by the row numbers that a spreadsheet shows. The user must be told the `notes`."""
+
+    sheet: str | None
+    frame: pd.DataFrame
+    notes: tuple[str, ...] = ()
+
+
+def read_tables(path: Path, reading: Reading = AS_FOUND) -> list[Table]:
+    """Each sheet of a workbook that holds a table, or the one table of any other file."""
+    return [Table(None, read_numbered(path))]
 
 
 def read_file(path: Path) -> pd.DataFrame:

@@ -8,17 +8,19 @@ from pathlib import Path
 
 import pandas as pd
 
-from bemps_core.data.files import READERS, check_frame, read_file
+from bemps_core.data.files import READERS, check_frame, read_tables
+from bemps_core.data.reading import AS_FOUND, Reading
 from bemps_core.errors import UserError
 from bemps_core.phrases import one_line
 
 
 @dataclass(frozen=True)
 class Split:
-    """Rows as their source has them. `origin` is how messages name them."""
+    """Rows as their source has them. `origin` is how messages name them, and the user must be told the `notes`."""
 
     origin: str
     frame: pd.DataFrame
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Source:
     label_column: str | None = None
 
 
-def read_source(source: str) -> Source:
+def read_source(source: str, reading: Reading = AS_FOUND) -> Source:
     scheme, _, name = source.partition(":")
     if scheme in CATALOGUES:
         try:
@@ -46,16 +48,17 @@ def read_source(source: str) -> Source:
     path = Path(source).expanduser()
     if not path.is_dir():
         name = path.resolve().parent.name if path.stem.lower() == "train" else path.stem
-        return Source(name or path.stem, read_split(path))
+        return Source(name or path.stem, read_split(path, reading))
     train, test = _find(path, "train"), _find(path, "test")
     if train is None:
         raise UserError(f"{path} has no train file, such as train.csv. Add one, or give the path of a file.")
-    return Source(path.resolve().name, read_split(train), read_split(test) if test else None)
+    return Source(path.resolve().name, read_split(train, reading), read_split(test, reading) if test else None)
 
 
-def read_split(path: Path) -> Split:
+def read_split(path: Path, reading: Reading = AS_FOUND) -> Split:
     sheet = " (first sheet)" if path.suffix.lower() == ".xlsx" else ""
-    return Split(f"{path}{sheet}", read_file(path))
+    table = read_tables(path, reading)[0]
+    return Split(f"{path}{sheet}", table.frame.reset_index(drop=True), table.notes)
 
 
 def _find(folder: Path, stem: str) -> Path | None:
