@@ -29,6 +29,7 @@ class Source:
     train: Split
     test: Split | None = None
     label_column: str | None = None
+    validation: Split | None = None
 
 
 def read_source(source: str, reading: Reading = AS_FOUND) -> Source:
