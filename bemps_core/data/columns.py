@@ -101,6 +101,13 @@ def possible_label(split: Split) -> str | None:
     return None if surer else next(iter(_matching(list(split.frame), LABEL_NAMES[-1])), None)
 
 
+def could_hold_classes(cells: pd.Series) -> bool:
+    """Whether it is neither a text, nor a column of values that hardly ever repeat."""
+    values = as_text(cells.head(1000)).dropna()
+    is_varied = values.nunique() > max(10, 0.9 * len(values))
+    return not (values.empty or is_varied or _matching([str(cells.name)], TEXT_NAME) or _is_prose(values))
+
+
 def read_ids(split: Split, column: str) -> pd.Series:
     ids = as_text(split.frame[column_named(split, column)])
     if not (wrong := ids[ids.isna() | ids.duplicated()]).empty:

@@ -14,6 +14,7 @@ from bemps_core.data.cells import fold
 from bemps_core.data.columns import Columns, find_columns, has_column, read_ids
 from bemps_core.data.features import FeatureType, feature_types, read_features, read_texts
 from bemps_core.data.labels import class_names, read_labels, require_classes
+from bemps_core.data.reading import AS_FOUND, Reading
 from bemps_core.data.sampling import fingerprints, hold_out, sample
 from bemps_core.data.sources import Split, read_source, read_split
 from bemps_core.errors import UserError
@@ -54,10 +55,11 @@ def load_dataset(
     pool_size: int | None = None,
     test_size: int | None = None,
     test_share: float = 0.2,
+    reading: Reading = AS_FOUND,
 ) -> Dataset:
     """Read a file, a folder or a public data set. Any mistake of the user's is a `UserError`."""
     _check_sizes(pool_size, test_size, test_share)
-    found = read_source(source)
+    found = read_source(source, reading)
     train, origin = found.train, found.train.origin
     columns = find_columns(train, text_column, label_column or found.label_column, id_column, feature_columns)
     assert columns.label
@@ -65,7 +67,8 @@ def load_dataset(
     types = feature_types(train, columns.features)
     notes = _describe(columns, types, label_was_named=label_column is not None)
 
-    test_split = read_split(Path(test).expanduser()) if test else found.test
+    test_split = read_split(Path(test).expanduser(), reading) if test else found.test
+    notes[:0] = [*train.notes, *(test_split.notes if test_split else ())]
     if test_split and not test and not _has_labels(test_split, columns.label):
         notes.append(f"{test_split.origin} has no labels, so it is not used.")
         test_split = None

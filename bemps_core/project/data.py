@@ -13,6 +13,7 @@ from bemps_core.data.cells import as_text, fold
 from bemps_core.data.columns import column_named, find_columns, has_column, possible_label, read_ids
 from bemps_core.data.features import feature_types, read_inputs
 from bemps_core.data.labels import read_labels, require_classes
+from bemps_core.data.reading import AS_FOUND, Reading
 from bemps_core.data.sampling import fingerprints
 from bemps_core.data.sources import Split, read_source
 from bemps_core.encoding.language import with_fitting_model
@@ -39,7 +40,7 @@ def create(path: Path, data: str, settings: Settings, classes: Sequence[str] = (
         fix = "Add rows with bemps add-data" if (path / JOURNAL).exists() else "Name a new or empty folder"
         raise UserError(f"{path} exists already. {fix}.")
     refuse_changed(settings, SIMULATION_SETTINGS, "is for simulations")
-    source, notes = read_source(data), list[str]()
+    source, notes = read_source(data, settings.reading), list[str]()
     layout = _find_layout(source.train, settings, source.label_column, classes, notes)
     shown = [column_named(source.train, name) for name in settings.show_columns]
     inputs = read_inputs(source.train, layout.text, layout.features, notes)
@@ -79,7 +80,7 @@ def create(path: Path, data: str, settings: Settings, classes: Sequence[str] = (
     for name in (name for name in names if uses[name] == 1):
         if meant := misspelt(name, names):
             outcome.notes.append(f'If "{name}" is a slip for "{meant}", join them with bemps classes --merge.')
-    outcome.notes[:0] = [*_describe(layout, source.train, shown, classes), *notes]
+    outcome.notes[:0] = [*_describe(layout, source.train, shown, classes), *source.train.notes, *notes]
     return outcome
 
 
@@ -92,16 +93,16 @@ def _move_in(draft: Path, path: Path) -> None:
         part.rename(path / part.name)
 
 
-def add_data(project: Project, data: str, new_classes: bool = True) -> Outcome:
+def add_data(project: Project, data: str, new_classes: bool = True, reading: Reading = AS_FOUND) -> Outcome:
     """Add the rows that the pool does not have yet, so a file can be added twice, or again once it has grown."""
-    digest, split, notes = _digest(data), read_source(data).train, list[str]()
+    digest, split, notes = _digest(data), read_source(data, reading).train, list[str]()
     with project.locked():
         layout = (ledger := project.journal.read()).layout
         inputs = read_inputs(split, layout.text, layout.features, notes)
         if layout.text and (texts := _some(inputs["text"])):
             with_fitting_model(project.saved_settings(), texts, notes)
         outcome = _append(project, Pool(project.pool, ledger.rows).whole(), split, inputs, digest, new_classes)
-    outcome.notes[:0] = notes
+    outcome.notes[:0] = [*split.notes, *notes]
     return outcome
 
 
