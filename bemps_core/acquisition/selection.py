@@ -59,14 +59,14 @@ def choose(strategy: Strategy, pool: Pool, n: int, gains: Gains | None = None) -
     """The strategy's batch; `gains` are its ΔQ vectors, if an earlier step has computed them."""
     n = min(n, len(pool.candidates))
     if n == 0:
-        return Picks(pool.candidates[:0], torch.empty(0))
+        return Picks(pool.candidates[:0], torch.empty(0, device=pool.candidates.device))
     if strategy.gains is None:
         picks = strategy.pick(pool, n)
     else:
         picks = strategy.pick(pool, n, gains or strategy.gains(pool))
     if not isinstance(picks, Picks):
         rows = as_rows(picks, pool.size, "The strategy's result", pool.candidates.device)
-        picks = Picks(rows, torch.full(rows.shape, math.nan))
+        picks = Picks(rows, torch.full(rows.shape, math.nan, device=rows.device))
     found = pool.candidates[torch.searchsorted(pool.candidates, picks.rows).clamp_max_(len(pool.candidates) - 1)]
     if len(picks.rows) != n or len(picks.rows.unique()) != n or not found.equal(picks.rows):
         raise UserError(f"The strategy must return {n} distinct rows from pool.candidates, but did not.")

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,9 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bemps_core import select
+from bemps_core.acquisition.focus import choose_with_focus
 from bemps_core.acquisition.pool import make_pool
 from bemps_core.acquisition.selection import choose
-from bemps_core.acquisition.strategies import STRATEGIES
+from bemps_core.acquisition.strategies import STRATEGIES, from_function
 from bemps_core.errors import UserError
 
 every_strategy = pytest.mark.parametrize("name", STRATEGIES)
@@ -65,6 +67,19 @@ def test_a_class_that_no_member_has_seen_is_harmless(ensemble, name):
 def test_a_strategy_runs_on_the_gpu(ensemble, name):
     probs, features = torch.tensor(ensemble(5, 200, 3)).cuda(), torch.randn(200, 8).cuda()
     assert len(set(select(name, 10, probs=probs, features=features, labelled=[1, 2])) - {1, 2}) == 10
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("n", [1, 2, 10])
+@pytest.mark.parametrize("strategy", [STRATEGIES["margin"], from_function(lambda pool, n: pool.candidates[:n], "own")])
+def test_a_focus_runs_on_the_gpu(ensemble, strategy, n):
+    pool = make_pool(torch.tensor(ensemble(5, 200, 3)).cuda())
+    assert len(choose_with_focus(strategy, pool, n, None, 0, 0).rows.unique()) == n
+
+
+def test_an_empty_batch_is_on_the_pools_device():
+    pool = replace(make_pool(size=5), candidates=torch.arange(5, device="meta"))
+    assert [part.device.type for part in choose(STRATEGIES["random"], pool, 0)] == ["meta", "meta"]
 
 
 @pytest.mark.parametrize("name", ["margin", "max-entropy", "least-confidence", "bald", "core-mse-top"])
