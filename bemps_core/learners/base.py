@@ -70,7 +70,10 @@ class Learner:
         raise NotImplementedError
 
     def score(self, weights: Arrays, inputs: Arrays, split: Split, seed: int, model: int) -> Arrays:
-        """`probs`, [rows, classes]; and the pool's `features`, [rows, width], if it learns them."""
+        """`probs`, [rows, classes]; and the pool's `features`, [rows, width], if it learns them.
+
+        Strategies read `unlimited` in place of `probs`, if it is there; see `ceilings`.
+        """
         raise NotImplementedError
 
 

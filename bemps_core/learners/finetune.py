@@ -17,6 +17,7 @@ from bemps_core import progress
 from bemps_core.devices import Device, PieceSize
 from bemps_core.learners.base import Arrays, Labels, Learner, Split, model_generator
 from bemps_core.learners.batching import Tokens
+from bemps_core.learners.ceilings import class_ceilings, under_ceilings
 from bemps_core.learners.dropout import freeze_dropout
 from bemps_core.learners.pretrained import load_model
 
@@ -100,7 +101,7 @@ class Finetune(Learner):
                 elif epoch - best_epoch >= patience:
                     break
         weights = {name: value.cpu().numpy() for name, value in (best or network.state_dict()).items()}
-        return weights | {"classes": np.array([labels.classes])}
+        return weights | {"classes": np.array([labels.classes]), "ceilings": class_ceilings(labels)}
 
     def score(self, weights: Arrays, inputs: Arrays, split: Split, seed: int, model: int) -> Arrays:
         with _ONE_AT_A_TIME:
@@ -111,7 +112,8 @@ class Finetune(Learner):
         logits, features = self._forward(network, tokens, np.arange(len(tokens.ids)))
         # Of length 1 on average, like the frozen features, so that strategies see one scale.
         features = features / features.square().sum(1).mean().sqrt().clamp_min(1e-12)
-        return {"probs": logits.softmax(1).cpu().numpy(), "features": features.cpu().numpy()}
+        scored = under_ceilings(logits.softmax(1).cpu().numpy(), weights.get("ceilings"))
+        return scored | {"features": features.cpu().numpy()}
 
     def _network(self, classes: int) -> Any:
         network = load_model(

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from bemps_core.learners.base import Arrays, Labels, Learner, Split, model_generator
 from bemps_core.learners.calibration import temperature
+from bemps_core.learners.ceilings import class_ceilings, under_ceilings
 from bemps_core.learners.evidence import block_shares
 from bemps_core.learners.head import Head, Rows, pool_sample
 from bemps_core.learners.logistic import Problem, balance
@@ -29,7 +30,7 @@ class Probe(Learner):
     learns_features: ClassVar[bool] = True
 
     def train(self, inputs: Arrays, labels: Labels, extra: Labels, seed: int, model: int) -> Arrays:
-        generator = model_generator(seed, labels, model)
+        generator, ceilings = model_generator(seed, labels, model), class_ceilings(labels)
         if model:
             labels, _ = labels.split(generator)
         # Shuffled, so that any first few are a random sample, and so is every fourth.
@@ -54,10 +55,11 @@ class Probe(Learner):
         if folds:
             held_out = sum(one.logits(known) * held[:, None] for one, held in zip(heads[1:], folds, strict=True))
             head = head.scaled(temperature(torch.as_tensor(held_out), targets, head.logits(some)))
-        return head.arrays() | _strategy_columns(some.dense, shares)
+        return head.arrays() | _strategy_columns(some.dense, shares) | {"ceilings": ceilings}
 
     def score(self, weights: Arrays, inputs: Arrays, split: Split, seed: int, model: int) -> Arrays:
-        scored: Arrays = {"probs": Head.of(weights).logits(Rows.of(inputs, split)).softmax(1).numpy()}
+        probs = Head.of(weights).logits(Rows.of(inputs, split)).softmax(1).numpy()
+        scored = under_ceilings(probs, weights.get("ceilings"))
         if split == "pool":
             scored["features"] = inputs[split].take(weights["columns"], 1) * weights["scales"]
         return scored

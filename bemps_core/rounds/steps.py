@@ -53,7 +53,7 @@ def cache_probabilities(state: RoundState, output: Output) -> Path:
     def compute() -> Arrays:
         weights = load(state.weights_path(output.model))
         scored = state.learner.score(weights, load_view(state.inputs), output.split, state.seed, output.model)
-        return scored if output.with_features else {"probs": scored["probs"]}
+        return {name: array for name, array in scored.items() if output.with_features or name != "features"}
 
     return state.cache.fill(state.output_path(output), compute)
 
@@ -137,8 +137,10 @@ def _pool(state: RoundState) -> Pool:
     features = load_view(state.features)["pool"].copy() if state.features else None
     if outputs and "features" in outputs[0]:
         features = outputs[0]["features"]
+    # Ceilings would hide from a strategy which rows seem to be of a class that lacks labels.
+    probs = [output.get("unlimited", output["probs"]) for output in outputs]
     return make_pool(
-        _tensor(state, np.stack([output["probs"] for output in outputs])) if outputs else None,
+        _tensor(state, np.stack(probs)) if probs else None,
         None if features is None else _tensor(state, features),
         size=int(known["shape"][0]),
         labelled=known["rows"],
