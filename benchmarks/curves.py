@@ -49,7 +49,7 @@ def print_tables(folder):
     comparison = compare(find_results([folder]))
     print(comparison.verdict)
     for metric, matrix in comparison.matrices.items():
-        print(f"Pairwise totals, {metric}: {matrix.totals}")
+        print(f"The paper's pairwise totals, {metric}: {matrix.totals}")
     for panel in comparison.panels:
         cells, source = columns(panel), next(iter(panel.sources.values()))
         ceiling = f"; all labels {source.all_labels[panel.metric]:.3f}" if source.all_labels else ""

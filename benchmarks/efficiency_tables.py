@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from scipy.stats import gmean
 
 from bemps_core.evaluation.curves import Curve, Interval
-from bemps_core.evaluation.pairwise import Matrix, beats
+from bemps_core.evaluation.pairwise import Matrix
 
 DEFAULT = "core-mse-joint"
 F1 = "f1_weighted"
@@ -57,10 +57,10 @@ def strategies(rows, out):
         [f"`{name}`", *(f"{m[name].mean():.3f}, {m[name][-1]:.3f}" if name in m else "" for m in means), total]
         for name, total in Matrix.over(means).totals.items()
     ]
-    print_table(["Strategy", *(f"`{data}`" for data in panels), "Total"], table)
-    for (data, panel), m in zip(panels.items(), means, strict=True):
+    print_table(["Strategy", *(f"`{data}`" for data in panels), "Paper's total"], table)
+    for data, panel in panels.items():
         lead = (panel[DEFAULT].values[F1] - panel["random"].values[F1]).mean(1)
-        print(f"{data}: area against random {spread(lead, '+')}; random wins: {beats(m['random'], m[DEFAULT])}")
+        print(f"{data}: area against random {spread(lead, '+')}")
 
 
 paper = strategies

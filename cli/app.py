@@ -37,14 +37,15 @@ def _root(
 
 
 @app.command()
-def demo(out: Annotated[Path | None, Option(metavar="DIR", help="Default: in BEMPS_HOME.")] = None) -> None:
+def demo(
+    out: Annotated[Path | None, Option(metavar="DIR", help="Default: in BEMPS_HOME.")] = None,
+    seeds: Annotated[int | None, Option(metavar="N", help="How many seeds. Default: 5.")] = None,
+) -> None:
     """Run a short simulation on a bundled sample."""
-    from bemps.cli.run import run_cases
+    from bemps.cli.run import run_demo
     from bemps_core.home import home
-    from bemps_core.simulation.demo import demo_case
 
-    folder = out or home() / f"demo-{__version__}"
-    run_cases([demo_case(folder)], folder)
+    run_demo(out or home() / f"demo-{__version__}", seeds)
 
 
 @app.command()

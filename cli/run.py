@@ -2,14 +2,22 @@
 
 from pathlib import Path
 
-from bemps.cli.display import out, plain
+from bemps.cli.display import out, plain, say
 from bemps.cli.servers import prefect_and_mlflow
 from bemps.cli.summary import print_summary
 from bemps_core.evaluation.comparison import Comparison, compare
 from bemps_core.service import find_service, is_server, mlflow_address, tracking_uri
 from bemps_core.simulation.case import Case
+from bemps_core.simulation.demo import INTRODUCTION, NEXT_STEPS, demo_case
 from bemps_core.simulation.folder import REPORT, check_writable, find_results
 from bemps_core.simulation.publish import SUMMARY
+
+
+def run_demo(folder: Path, seeds: int | None) -> None:
+    case = demo_case(folder, seeds)
+    say(INTRODUCTION)
+    run_cases([case], folder)
+    out.print(plain(NEXT_STEPS), new_line_start=True)
 
 
 def run_cases(cases: list[Case], folder: Path, title: str | None = None) -> None:

@@ -8,7 +8,9 @@ from rich.text import Text
 from bemps.cli.display import plain
 from bemps_core.evaluation.comparison import Comparison
 from bemps_core.evaluation.panel import Panel
-from bemps_core.report.table import columns, scope
+from bemps_core.report.table import columns, progress, scope
+
+KEY = "Area is the mean of a learning curve. A difference in area may be chance unless it exceeds its ±."
 
 
 def print_summary(comparison: Comparison, console: Console) -> None:
@@ -19,8 +21,12 @@ def print_summary(comparison: Comparison, console: Console) -> None:
         console.print()
         console.print(plain(panel.title, "bold"), plain(f"({scope(panel)})", "dim"))
         console.print(figures(panel))
+        for line in progress(panel):
+            console.print(plain(line))
         for line in panel.left_out:
             console.print(plain(line, "yellow"))
+    if comparison.leads:
+        console.print(plain(KEY, "dim"))
 
 
 def figures(panel: Panel) -> Table:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from bemps_core.evaluation.grouping import group
+from bemps_core.evaluation.leads import Leads, average_leads, winner
 from bemps_core.evaluation.pairwise import Matrix
 from bemps_core.evaluation.panel import Panel, measure
 from bemps_core.evaluation.results import Results
@@ -20,7 +21,7 @@ class Comparison:
     metric: str
     """The panels' leading metric, or `MIXED` if they have different ones."""
     matrices: dict[str, Matrix]
-    """For `metric`, `f1_weighted` and `accuracy`. The `MIXED` one counts each panel on its own metric."""
+    """The paper's, for `metric`, `f1_weighted` and `accuracy`. The `MIXED` one counts each panel on its own metric."""
     sentences: list[str]
     """The finding, then what qualifies it."""
     notes: list[str]
@@ -30,10 +31,21 @@ class Comparison:
     def verdict(self) -> str:
         return " ".join(self.sentences)
 
+    @property
+    def leads(self) -> Leads:
+        """What the verdict rests on: each pair's lead, averaged over the panels."""
+        return average_leads([panel.leads for panel in self.panels if panel.leads])
+
+    @property
+    def winner(self) -> str | None:
+        """The series that the verdict names, if the seeds support one."""
+        return winner(self.leads)
+
 
 def compare(results: Sequence[Results]) -> Comparison:
     """Group simulations into panels, measure each series, and test each pair."""
-    panels = [measure(title, members) for title, members in group(results).items()]
+    groups = group(results)
+    panels = [measure(title, members, len(groups)) for title, members in groups.items()]
     lead = panels[0].metric if len({panel.metric for panel in panels}) == 1 else MIXED
     matrices = {
         metric: Matrix.over([p.mean_curves(p.metric if metric == MIXED else metric) for p in panels])
@@ -43,7 +55,7 @@ def compare(results: Sequence[Results]) -> Comparison:
         panels=panels,
         metric=lead,
         matrices=matrices,
-        sentences=verdict(panels, matrices[lead]),
+        sentences=verdict(panels),
         notes=gather(panels, lambda source: source.notes),
         departures=gather(panels, lambda source: source.departures),
     )

@@ -23,6 +23,8 @@ METRIC_NAMES = {
 }
 LOSSES = ("ece", "brier", "log_loss")
 ROUNDING = 1e-12
+FEW_SEEDS = 5
+"""Fewer say too little about their own spread to draw an interval from, or to plan by."""
 
 
 def direction(metric: str) -> int:

@@ -1,4 +1,8 @@
-"""The pairwise comparison matrix of Tan, Du and Buntine (2021), section 4."""
+"""The pairwise comparison matrix of Tan, Du and Buntine (2021), section 4.
+
+Its test takes five points of one mean curve for independent samples, and so often finds a win between equals.
+It is there to be set beside the paper's figures; `leads` decides what a report may claim.
+"""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence

@@ -6,6 +6,7 @@ import numpy as np
 
 from bemps_core.evaluation.curves import METRIC_NAMES, Array, Curve, Interval, direction
 from bemps_core.evaluation.grouping import Group
+from bemps_core.evaluation.leads import Leads, panel_leads
 from bemps_core.evaluation.overlap import Progress, comparable, progress, shared_counts
 from bemps_core.evaluation.results import STAGES, Results
 
@@ -36,15 +37,13 @@ class Series:
     """The panel's metric at its last count."""
     area: Interval
     gain: Interval | None
-    """The area minus that of the panel's reference, seed by seed. None for the reference."""
+    """The area minus that of the panel's reference, with the verdict's interval. None for the reference."""
     saving: Saving | None
-    """None if `random`'s final value is never reached, or the panel has no savings."""
+    """None if `random`'s final value is never reached, or the panel has no savings. Chance, unless `gain` is clear."""
     seconds: dict[str, float]
     """The mean of a round, by stage."""
     finals: dict[str, Interval]
     """`final` for every metric."""
-    gains: dict[str, Interval]
-    """`gain` for every metric."""
 
 
 @dataclass(frozen=True)
@@ -57,9 +56,11 @@ class Panel:
     counts: Array
     """The label counts on which the series are compared."""
     series: dict[str, Series]
-    """Best area first."""
+    """Best area first, whether or not the seeds support that order."""
     reference: str
-    """`random`, or the best series if it is missing."""
+    """`random`, or the first series if it is missing."""
+    leads: Leads
+    """Empty if nothing can be tested."""
     curves: dict[str, Curve]
     """At full length, with those of series that could not be compared."""
     sources: dict[str, Results]
@@ -79,38 +80,38 @@ class Panel:
         return {name: direction(metric) * c.at(metric, self.counts).mean(0) for name, c in curves.items()}
 
 
-def measure(title: str, group: Group) -> Panel:
-    """Cut the series of a group to what they share, and read their figures."""
-    metric = next(iter(group.sources.values())).metric
+def measure(title: str, group: Group, panels: int) -> Panel:
+    """Cut the series of a group to what they share, and read their figures as those of one of so many `panels`."""
+    source = next(iter(group.sources.values()))
+    metric, sign = source.metric, direction(source.metric)
     done = {name: progress(rows) for name, rows in group.rows.items()}
     names, shared = comparable(done)
     seeds = {name: shared.seeds if name in names else comparable({name: done[name]})[1].seeds for name in done}
     curves = {name: Curve.from_rows(rows, seeds[name]) for name, rows in group.rows.items()}
     counts = shared_counts([curves[name].labels for name in names])
-    ranked = sorted(names, key=lambda name: -direction(metric) * curves[name].at(metric, counts).mean())
+    areas = {name: sign * curves[name].at(metric, counts).mean(1) for name in names}
+    ranked = sorted(names, key=lambda name: -areas[name].mean())
     reference = RANDOM if RANDOM in names else ranked[0]
-    series = {
-        name: read_figures(curves[name], curves[reference], metric, counts, reference == RANDOM) for name in ranked
-    }
+    leads = panel_leads(areas, shared.seeds, source.test_rows, panels) if len(counts) > 1 else {}
+    gains = {a: Interval(sign * lead.mean, lead.margin) for (a, b), lead in leads.items() if b == reference}
+    random = curves[RANDOM] if reference == RANDOM and len(counts) > 1 else None
+    series = {name: read_figures(curves[name], metric, counts, gains.get(name), random) for name in ranked}
     left_out = omissions(done, names, shared.seeds, counts)
-    return Panel(title, metric, shared.seeds, counts, series, reference, curves, group.sources, left_out)
+    return Panel(title, metric, shared.seeds, counts, series, reference, leads, curves, group.sources, left_out)
 
 
-def read_figures(curve: Curve, reference: Curve, metric: str, counts: Array, is_random: bool) -> Series:
+def read_figures(curve: Curve, metric: str, counts: Array, gain: Interval | None, random: Curve | None) -> Series:
     values = {m: curve.at(m, counts) for m in METRIC_NAMES if m in curve.values}
     finals = {m: Interval.over(seeds[:, -1]) for m, seeds in values.items()}
-    paired = [] if curve is reference else [m for m in values if m in reference.values]
-    gains = {m: Interval.over((values[m] - reference.at(m, counts)).mean(1)) for m in paired}
     # The last round only evaluates, so it is no measure of what a round costs.
     timed = curve.labels < counts[-1] if (curve.labels < counts[-1]).any() else curve.labels <= counts[-1]
     return Series(
         final=finals[metric],
         area=Interval.over(values[metric].mean(1)),
-        gain=gains.get(metric),
-        saving=labels_saved(curve, reference, metric, counts[-1]) if is_random and len(counts) > 1 else None,
+        gain=gain,
+        saving=labels_saved(curve, random, metric, counts[-1]) if random else None,
         seconds={stage: float(curve.values[f"seconds_{stage}"][:, timed].mean()) for stage in STAGES},
         finals=finals,
-        gains=gains,
     )
 
 

@@ -2,117 +2,92 @@
 
 from collections.abc import Sequence
 
-from bemps_core.evaluation.curves import METRIC_NAMES, ROUNDING, Interval, direction
-from bemps_core.evaluation.pairwise import POINTS, Matrix
+from bemps_core.evaluation.curves import FEW_SEEDS, METRIC_NAMES
+from bemps_core.evaluation.leads import MOST_SEEDS, Leads, average_leads, winner
 from bemps_core.evaluation.panel import RANDOM, Panel
 from bemps_core.phrases import counted
 
 
-def verdict(panels: Sequence[Panel], matrix: Matrix) -> list[str]:
-    """The finding, then what qualifies it. `matrix` counts each panel on its own metric."""
-    totals = matrix.totals
-    if not totals:
-        return [why_untested(panels), *ahead_over_seeds(panels)]
-    tested = [panel for panel in panels if len(panel.series) > 1 and len(panel.counts) > POINTS]
+def verdict(panels: Sequence[Panel]) -> list[str]:
+    """The finding, then what qualifies it or would settle it."""
+    tested = [panel for panel in panels if panel.leads]
+    if not tested:
+        return [why_untested(panels)]
+    leads = average_leads([panel.leads for panel in tested])
+    names, best = list(dict.fromkeys(name for name, _ in leads)), winner(leads)
     metrics = {METRIC_NAMES[panel.metric] for panel in tested}
-    metric = metrics.pop() if len(metrics) == 1 else "the panels' own metrics"
-    most = max(totals.values())
-    leaders = [name for name, total in totals.items() if total == most and most]
-    sentences = [headline(leaders, matrix, metric), *against_random(leaders, tested, matrix)]
-    if not leaders:
-        sentences += ahead_over_seeds(panels)
-    elif not any(RANDOM in panel.curves or panel.is_ablation for panel in panels):
-        sentences.append("There is no run of random to measure that against.")
-    if any(len(panel.seeds) == 1 for panel in tested):
-        sentences.append("A result on one seed may be chance: run more seeds.")
-    if len({matrix.played(name) for name in totals}) > 1:
-        sentences.append("Some took part in more tests than others, which favours their totals.")
-    if untested := sorted({name for panel in panels for name in panel.curves} - set(totals)):
+    scope = metrics.pop() if len(metrics) == 1 else "the panels' own metrics"
+    scope += f", averaged over {len(tested)} panels" if len(tested) > 1 else ""
+    seeds = counted(len({seed for panel in tested for seed in panel.seeds}), "seed")
+    sentences = [f"{best} won on {scope}." if best else f"{seeds} cannot tell which is best on {scope}."]
+    sentences += against(RANDOM if RANDOM in names else best, leads)
+    if not best:
+        sentences += what_would_settle(leads, names)
+    if len(tested) > 1:
+        sentences += exceptions(tested, best)
+    if untested := sorted({name for panel in panels for name in panel.curves} - set(names)):
         sentences.append(f"{_with_and(untested)} could not be tested.")
     return sentences
 
 
 def why_untested(panels: Sequence[Panel]) -> str:
-    if rounds := [len(panel.counts) - 1 for panel in panels if len(panel.series) > 1]:
-        if max(rounds) >= POINTS:
-            return "Nothing could be tested: the leading metric is undefined on this test set."
-        return (
-            f"There are too few rounds to test for a winner: the test needs {POINTS} after round 0, "
-            f"and the runs share {max(rounds)}."
-        )
+    if counts := [len(panel.counts) for panel in panels if len(panel.series) > 1]:
+        if max(counts) == 1:
+            return "There are too few rounds to compare, as the runs share only their start. Raise --rounds."
+        return "The leading metric is undefined on this test set. Choose another with --set metric=NAME."
     if any(len(panel.curves) > 1 for panel in panels):
-        return "The runs share too few rounds or seeds to test for a winner."
+        return "The runs share too few seeds or rounds to be compared. Run them all with the same --seeds and --rounds."
     names = list(dict.fromkeys(name for panel in panels for name in panel.curves))
     if len(names) == 1:
-        return f"Only {names[0]} was run, so there is nothing to compare it with."
+        return f"Only {names[0]} was run, so there is nothing to compare it with. Add another with --strategy."
     return "No two strategies were run on the same data with the same settings, so none can be compared."
 
 
-def headline(leaders: list[str], matrix: Matrix, metric: str) -> str:
-    if not leaders:
-        return f"Nothing differs significantly on {metric} by the paper's test."
-    first, totals = leaders[0], matrix.totals
-    if len(leaders) > 1:
-        wins = counted(totals[first], "pairwise win")
-        return f"{_with_and(leaders)} tie for first place on {metric}, with {wins} each."
-    rivals = [name for name in totals if name != first]
-    if level := [name for name in rivals if matrix.wins[first, name] <= matrix.wins[name, first]]:
-        return f"{first} has the most wins on {metric}, but is not significantly ahead of {_with_and(level)}."
-    if matrix.played(first) == 1:
-        return f"{first} won on {metric}."
-    return f"{first} won on {metric}, taking {totals[first]} of its {matrix.played(first)} pairwise tests."
+def against(reference: str | None, leads: Leads) -> list[str]:
+    """The series that clearly differ from the reference, and by how much."""
+    gaps = [(a, b, lead) for (a, b), lead in leads.items() if lead.is_clear]
+    sides = {
+        "ahead of": [f"{a} (by {lead})" for a, b, lead in gaps if b == reference],
+        "behind": [f"{b} (by {lead})" for a, b, lead in gaps if a == reference],
+    }
+    return [f"In area, the seeds put {_with_and(some)} {side} {reference}." for side, some in sides.items() if some]
 
 
-def against_random(leaders: list[str], panels: Sequence[Panel], matrix: Matrix) -> list[str]:
-    """How the leaders stand against `random`; those that stand alike share a sentence."""
-    if RANDOM not in matrix.totals:
-        return []
-    alike: dict[str, list[str]] = {}
-    for name in leaders:
-        if name != RANDOM:
-            alike.setdefault(standing(name, panels, matrix, exact=len(leaders) == 1), []).append(name)
-    return [f"{_with_and(names) if len(leaders) > 1 else 'It'} {clause}." for clause, names in alike.items()]
+def exceptions(panels: Sequence[Panel], best: str | None) -> list[str]:
+    """The panels that say something else than their average."""
+    sentences = []
+    for panel in panels:
+        if (local := winner(panel.leads)) and local != best:
+            sentences.append(f"On {panel.title} alone, {local} won.")
+        elif ahead := [a for (a, b), lead in panel.leads.items() if b == best and lead.is_clear]:
+            sentences.append(f"On {panel.title} alone, {best} is behind {_with_and(ahead)}.")
+    return sentences
 
 
-def standing(name: str, panels: Sequence[Panel], matrix: Matrix, exact: bool) -> str:
-    tests, won, lost = matrix.tests[name, RANDOM], matrix.wins[name, RANDOM], matrix.wins[RANDOM, name]
-    if not tests:
-        return "could not be tested against random"
-    if not won and not lost:
-        return "did not differ significantly from random"
-    gains = [gain for panel in panels if (gain := gain_over_random(panel, name))]
-    ahead = sum(clears_random(panel, name) for panel in panels)
-    if tests > 1:
-        clause = f"beat random in {won} of {tests} panels and lost to it in {lost or 'none'}"
-        return f"{clause}; the interval over seeds shows a gain in {ahead or 'none'}" if gains else clause
-    if lost or not gains:
-        return "lost to random" if lost else "beat random"
-    gain = gains[0]
-    figures = f" (area {gain.mean:+.3f}, 95% interval {gain.low:+.3f} to {gain.high:+.3f})" if exact else ""
-    if ahead:
-        return f"beat random, and the interval over seeds agrees{figures}"
-    return f"beat random by the paper's test, but the interval over seeds does not rule out chance{figures}"
-
-
-def ahead_over_seeds(panels: Sequence[Panel]) -> list[str]:
-    """What the seeds show where the paper's test shows nothing."""
-    ahead = [
-        name
-        for name in dict.fromkeys(name for panel in panels for name in panel.series)
-        if all(clears_random(panel, name) for panel in panels if name in panel.series)
-    ]
-    return [f"The interval over seeds does put {_with_and(ahead)} ahead of random in area."] if ahead else []
-
-
-def gain_over_random(panel: Panel, name: str) -> Interval | None:
-    measured = panel.reference == RANDOM and name in panel.series and len(panel.seeds) > 1
-    return panel.series[name].gain if measured else None
-
-
-def clears_random(panel: Panel, name: str) -> bool:
-    """Whether the whole interval over seeds lies on the better side of zero."""
-    gain = gain_over_random(panel, name)
-    return gain is not None and direction(panel.metric) * gain.mean - gain.margin > ROUNDING
+def what_would_settle(leads: Leads, names: list[str]) -> list[str]:
+    """Advice on the pairs that keep the series with the most leads from winning."""
+    first = max(names, key=lambda name: sum(lead.mean > 0 for (a, _), lead in leads.items() if a == name))
+    rivals = {b: lead for (a, b), lead in leads.items() if a == first and not abs(lead.mean) > lead.margin}
+    seeds = min((len(lead.by_seed) for lead in rivals.values()), default=0)
+    if seeds == 1:
+        return [f"A gap on one seed may be chance. Run them all with --seeds {FEW_SEEDS}."]
+    needed = {name: max(count, FEW_SEEDS) for name, lead in rivals.items() if (count := lead.seeds_needed())}
+    sentences = []
+    if needed:
+        name = max(needed, key=lambda name: needed[name])
+        sentences.append(
+            f"The areas of {first} and {name} differ by {rivals[name]}, which may be chance. If that gap is real, "
+            f"about {needed[name]} seeds would show it: run them all with --seeds {needed[name]}."
+        )
+    if close := [name for name in rivals if name not in needed]:
+        advice = f"Run them all with --seeds {FEW_SEEDS} for a closer look." if seeds < FEW_SEEDS and not needed else ""
+        sentences.append(
+            f"So far {first} is so close to {_with_and(close)} that even {MOST_SEEDS} seeds might not part them. "
+            + (advice or "More --rounds may open a gap.")
+        )
+    if apart := [name for name in names if name != first and (first, name) not in leads]:
+        sentences.append(f"To compare {first} with {_with_and(apart)}, run them on the same data and settings.")
+    return sentences
 
 
 def _with_and(names: Sequence[str]) -> str:

@@ -41,11 +41,10 @@ function rowAxis(ids) {
   };
 }
 
-function band({ id, labels, mean, margin }, opacity) {
-  const edge = (sign) => mean.map((value, i) => value + sign * margin[i]);
+function band({ id, labels, low, high }, opacity) {
   return {
     x: [...labels, ...[...labels].reverse()],
-    y: [...edge(1), ...edge(-1).reverse()],
+    y: [...high, ...[...low].reverse()],
     mode: "none",
     fill: "toself",
     fillcolor: data.series[id].line.color,
@@ -54,15 +53,15 @@ function band({ id, labels, mean, margin }, opacity) {
   };
 }
 
-function meanLine({ id, labels, mean, margin }, faded, roomy) {
+function meanLine({ id, labels, mean, low, high }, faded, roomy) {
   return {
     x: labels,
     y: mean,
-    text: margin.map(spread),
+    text: low.map((value, i) => (value === high[i] ? "" : ` (${value.toFixed(3)} to ${high[i].toFixed(3)})`)),
     mode: labels.length === 1 || (roomy && labels.length <= 25) ? "lines+markers" : "lines",
     line: { ...data.series[id].line, width: (roomy ? 2 : 1.5) * (data.series[id].name === "random" ? 1.5 : 1) },
     marker: { size: labels.length === 1 ? 9 : 5 },
-    error_y: { visible: labels.length === 1, array: margin, width: 0 },
+    error_y: { visible: labels.length === 1, array: [high[0] - mean[0]], arrayminus: [mean[0] - low[0]], width: 0 },
     opacity: faded ? 0.15 : 1,
     hovertemplate: `${nameOf(id)}<br>%{y:.3f}%{text} at %{x:,} labels<extra></extra>`,
   };
@@ -83,21 +82,6 @@ function allLabelsLines(curves) {
   }));
 }
 
-// With few seeds a band can be far wider than the curves, and must not flatten them or leave the metric's range.
-function verticalRange(curves, metric) {
-  const means = curves.flatMap(({ mean, allLabels }) => [...mean, allLabels]).filter((value) => value !== null);
-  if (!means.length) return undefined;
-  const edges = curves.flatMap(({ mean, margin }) =>
-    mean.flatMap((value, i) => (value === null ? [] : [value - margin[i], value + margin[i]])),
-  );
-  const [low, high] = [Math.min(...means), Math.max(...means)];
-  const room = Math.max(0.3 * (high - low), 0.01);
-  const most = ["brier", "log_loss"].includes(metric) ? Infinity : 1;
-  const bottom = Math.max(0, low - room, Math.min(low, ...edges));
-  const top = Math.min(most, high + room, Math.max(high, ...edges));
-  return [bottom - room / 8, top + room / 8];
-}
-
 function curves(element) {
   const panel = data.panels[element.dataset.panel];
   const { fixed } = element.dataset;
@@ -111,7 +95,7 @@ function curves(element) {
   const opacity = focused ? 0.22 : Math.min(0.16, 0.7 / shown.length);
   const traces = [
     ...shown
-      .filter((curve) => !curve.margin.includes(null))
+      .filter((curve) => !curve.low.includes(null))
       .map((curve) => band(curve, faded(curve) ? 0 : opacity)),
     ...allLabelsLines(shown),
     ...shown.map((curve) => meanLine(curve, faded(curve), !element.closest(".many"))),
@@ -121,40 +105,38 @@ function curves(element) {
     traces,
     layout(
       { title: axisTitle("labels"), showgrid: false, linecolor: RULE, ticks: "outside", tickcolor: RULE },
-      { title: axisTitle(fixed ? "" : data.metrics[metric]), range: verticalRange(shown, metric) },
+      { title: axisTitle(fixed ? "" : data.metrics[metric]) },
       { annotations: panel.curves.some(({ metrics }) => metric in metrics) ? [] : [missing] },
     ),
   ];
 }
 
 function gains(element) {
-  const { fixed } = element.dataset;
   const count = data.panels.length;
   const pointsOf = (id) =>
-    data.panels.flatMap((panel, index) => {
-      const gain = panel.figures.find((figure) => figure.id === id)?.gains[metricOf(panel, fixed)];
-      return gain ? [{ ...gain, panel, offset: (0.7 * (index - (count - 1) / 2)) / count }] : [];
+    data.panels.flatMap(({ figures, title, reference }, index) => {
+      const gain = figures.find((figure) => figure.id === id)?.gain;
+      return gain ? [{ ...gain, title, reference, offset: (0.5 * (index - (count - 1) / 2)) / count }] : [];
     });
-  const ids = data.rankings[fixed].filter((id) => pointsOf(id).length);
-  const traces = ids.map((id, row) => {
-    const points = pointsOf(id);
-    const { color } = data.series[id].line;
-    return {
-      x: points.map(({ mean }) => mean),
-      y: points.map(({ offset }) => row + offset),
-      text: points.map(
-        ({ margin, panel }) => `${spread(margin)} against ${plain(panel.reference)}<br>${plain(panel.title)}`,
-      ),
-      mode: "markers",
-      cliponaxis: false,
-      marker: { color, size: count > 4 ? 4 : 8 },
-      error_x: { array: points.map(({ margin }) => margin), color, width: 0, thickness: count > 4 ? 1 : 2 },
-      hovertemplate: `${nameOf(id)}<br>%{x:+.3f}%{text}<extra></extra>`,
-    };
+  const ids = [...data.series.keys()].filter((id) => pointsOf(id).length);
+  const marks = (id, points, color, size) => ({
+    x: points.map(({ mean }) => mean),
+    y: points.map(({ offset }) => ids.indexOf(id) + offset),
+    text: points.map((point) => `${spread(point.margin)} against ${plain(point.reference)}<br>${plain(point.title)}`),
+    mode: "markers",
+    cliponaxis: false,
+    marker: { color, size },
+    error_x: { array: points.map(({ margin }) => margin), color, width: 0, thickness: size / 4 },
+    hovertemplate: `${nameOf(id)}<br>%{x:+.3f}%{text}<extra></extra>`,
   });
-  element.style.height = `${70 + ids.length * Math.min(Math.max(36, 11 * count), 48)}px`;
-  const title = `paired by seed, with 95% interval${count > 1 ? "; a mark for each panel" : ""}`;
-  const xaxis = { title: axisTitle(title), zeroline: true, zerolinecolor: INK, rangemode: "tozero" };
+  const traces = [
+    ...ids.map((id) => marks(id, pointsOf(id), data.series[id].line.color, count > 1 ? 5 : 8)),
+    ...data.averages.map((gain) => marks(gain.id, [{ ...gain, title: "all panels", offset: -0.36 }], INK, 9)),
+  ];
+  element.style.height = `${70 + ids.length * (count > 1 ? 60 : 36)}px`;
+  const key = count > 1 ? `; a mark for each panel${data.averages.length ? ", their average in black" : ""}` : "";
+  const title = axisTitle(`difference in area${key}`);
+  const xaxis = { title, zeroline: true, zerolinecolor: INK, rangemode: "tozero" };
   return [traces, layout(xaxis, rowAxis(ids))];
 }
 

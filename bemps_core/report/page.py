@@ -10,7 +10,7 @@ from bemps_core.evaluation.curves import LOSSES, METRIC_NAMES
 from bemps_core.evaluation.grouping import setting_text
 from bemps_core.evaluation.results import Results
 from bemps_core.report import table
-from bemps_core.report.plots import plot_data, styles
+from bemps_core.report.plots import band_captions, plot_data, styles
 
 TEMPLATES = Environment(
     loader=PackageLoader("bemps_core.report", ""),
@@ -35,6 +35,7 @@ def render(comparison: Comparison, title: str | None = None) -> str:
         styles=styles(comparison),
         data=plot_data(comparison),
         table=table,
+        band_captions=band_captions,
         setting_text=setting_text,
         css=(assets / "page.css").read_text("utf-8"),
         script=(assets / "page.js").read_text("utf-8"),

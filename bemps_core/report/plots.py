@@ -3,8 +3,10 @@
 from math import isfinite
 from typing import Any
 
+import numpy as np
+
 from bemps_core.evaluation.comparison import Comparison
-from bemps_core.evaluation.curves import METRIC_NAMES, margin
+from bemps_core.evaluation.curves import FEW_SEEDS, METRIC_NAMES, Array, direction, margin
 from bemps_core.evaluation.panel import RANDOM, Panel
 from bemps_core.evaluation.results import STAGES
 
@@ -15,6 +17,8 @@ COLOURS = (
     *("#7a45c9", "#8c5429", "#d62f2f", "#7cb82f", "#15294b", "#f291b8"),
 )
 DASHES = ("solid", "dot", "dashdot")
+MOST = {"brier": 2, "log_loss": np.inf}
+"""The metrics that can exceed 1."""
 
 
 def styles(comparison: Comparison) -> dict[str, dict[str, str]]:
@@ -35,12 +39,22 @@ def plot_data(comparison: Comparison) -> dict[str, Any]:
         "allLabels": _all_labels_name(comparison),
         "stages": STAGES,
         "series": [{"name": name, "line": line} for name, line in lines.items()],
-        "rankings": {
-            metric: [names.index(name) for name in dict.fromkeys([*matrix.totals, *names])]
-            for metric, matrix in comparison.matrices.items()
-        },
         "panels": [panel_data(panel, names) for panel in comparison.panels],
+        "averages": average_gains(comparison, names),
     }
+
+
+def average_gains(comparison: Comparison, names: list[str]) -> list[dict[str, Any]]:
+    """Each series' gain over several panels, where they have one reference."""
+    references = [panel.reference for panel in comparison.panels if panel.leads]
+    if len(references) < 2 or len(set(references)) > 1:
+        return []
+    sign = direction(comparison.metric)
+    return [
+        {"id": names.index(name), "reference": other, "mean": number(sign * lead.mean), "margin": number(lead.margin)}
+        for (name, other), lead in comparison.leads.items()
+        if other == references[0]
+    ]
 
 
 def _all_labels_name(comparison: Comparison) -> str:
@@ -59,10 +73,7 @@ def panel_data(panel: Panel, names: list[str]) -> dict[str, Any]:
             {
                 "id": names.index(name),
                 "seconds": [number(series.seconds[stage]) for stage in STAGES],
-                "gains": {
-                    metric: {"mean": number(gain.mean), "margin": number(gain.margin)}
-                    for metric, gain in series.gains.items()
-                },
+                "gain": series.gain and {"mean": number(series.gain.mean), "margin": number(series.gain.margin)},
             }
             for name, series in panel.series.items()
         ],
@@ -74,15 +85,33 @@ def curve_data(panel: Panel, name: str) -> dict[str, Any]:
     return {
         "labels": curve.labels.tolist(),
         "metrics": {
-            metric: {
-                "mean": [number(value) for value in values.mean(0)],
-                "margin": [number(value) for value in margin(values)],
-                "allLabels": number(all_labels.get(metric)),
-            }
+            metric: {"allLabels": number(all_labels.get(metric))}
+            | {part: [number(value) for value in line] for part, line in band(values, metric).items()}
             for metric, values in curve.values.items()
             if metric in METRIC_NAMES
         },
     }
+
+
+def band(values: Array, metric: str) -> dict[str, Array]:
+    """The mean of [seeds, points], and its band's edges. With two seeds a t interval is 13 times their range."""
+    mean = values.mean(0)
+    if len(values) < FEW_SEEDS:
+        return {"mean": mean, "low": values.min(0), "high": values.max(0)}
+    low, high = np.clip([mean - margin(values), mean + margin(values)], 0, MOST.get(metric, 1))
+    return {"mean": mean, "low": low, "high": high}
+
+
+def band_captions(panel: Panel) -> list[str]:
+    """What the bands of a panel are. A series that is only drawn can have seeds of its own."""
+    counts = sorted({len(curve.values[panel.metric]) for curve in panel.curves.values()} - {1})
+    return [
+        f"Bands run from the lowest of {seeds} seeds to the highest. "
+        "They are not confidence intervals, so a gap between them may be chance."
+        if seeds < FEW_SEEDS
+        else f"Bands are 95% t intervals of the mean of {seeds} seeds."
+        for seeds in counts
+    ]
 
 
 def number(value: float | None) -> float | None:

@@ -13,6 +13,7 @@ from bemps_core.report.page import render
 from bemps_core.simulation.folder import CURVES, FORMAT, REPORT, Folder, check_writable, find_results
 
 SUMMARY, MATRIX = "comparison.json", "matrix.csv"
+ABOUT_TOTALS = "Wins by the BEMPS paper's pairwise test, which does not allow for chance between seeds."
 
 
 def write_report(folder: Folder) -> Comparison:
@@ -28,7 +29,8 @@ def write_comparison(folders: Sequence[Path], out: Path, title: str | None = Non
     comparison = compare(results)
     totals = {metric: matrix.totals for metric, matrix in comparison.matrices.items()}
     summary = {"format": FORMAT, "version": __version__}
-    summary |= {"verdict": comparison.verdict, "totals": totals, "departures": comparison.departures}
+    summary |= {"verdict": comparison.verdict, "winner": comparison.winner, "departures": comparison.departures}
+    summary |= {"totals": totals, "about_totals": ABOUT_TOTALS}
     write_text(out / SUMMARY, json.dumps(summary, indent=2))
     tables = [one.curves.assign(variant=one.variant, batch_size=one.settings["batch_size"]) for one in results]
     with replacing(out / CURVES) as temporary:
@@ -38,10 +40,10 @@ def write_comparison(folders: Sequence[Path], out: Path, title: str | None = Non
 
 
 def matrix_table(comparison: Comparison) -> pd.DataFrame:
-    """How often each series beat each other one, on each metric. A pair needs five rounds to be tested."""
+    """The paper's matrix, a row for each pair and metric. A pair needs five rounds to be tested."""
     rows = [
         (metric, *pair, matrix.wins[pair], tests)
         for metric, matrix in comparison.matrices.items()
         for pair, tests in matrix.tests.items()
     ]
-    return pd.DataFrame(rows, columns=["metric", "series", "against", "wins", "tests"])
+    return pd.DataFrame(rows, columns=["metric", "series", "against", "wins", "tests"]).assign(test="BEMPS paper")

@@ -9,7 +9,7 @@ from rich.console import Console
 from bemps.cli.summary import print_summary
 from bemps_core.evaluation.comparison import compare
 from bemps_core.report.page import render
-from bemps_core.report.plots import GREY, styles
+from bemps_core.report.plots import GREY, plot_data, styles
 
 MARKUP = "<b>x</b> &lt; %{y} </script>"
 
@@ -59,6 +59,35 @@ def test_sparse_results_show_no_nan(results, line, points, names, metric):
     assert json.loads(data, parse_constant=pytest.fail)
 
 
+@pytest.mark.parametrize(
+    ("ends", "edges", "caption"),
+    [
+        ([0.7, 0.8], (0.7, 0.8), "Bands run from the lowest of 2 seeds to the highest."),
+        ([0.7, 0.8, 0.9, 0.8, 0.8], (0.7122, 0.8878), "Bands are 95% t intervals of the mean of 5 seeds."),
+        ([0.5, 1, 1, 1, 1], (0.6224, 1), "Bands are 95% t intervals of the mean of 5 seeds."),
+    ],
+)
+def test_a_band_is_what_its_caption_says(results, ends, edges, caption):
+    comparison = compare([results({"a": [[0.5, end] for end in ends]})])
+    band = plot_data(comparison)["panels"][0]["curves"][0]["metrics"]["accuracy"]
+    assert (band["low"][-1], band["high"][-1]) == pytest.approx(edges, abs=1e-4)
+    assert caption in render(comparison)
+
+
+def test_several_panels_show_the_average_that_the_verdict_rests_on(results, line):
+    runs = [results({"a": [line + gap] * 5, "random": [line] * 5}, dataset=str(gap)) for gap in (0.02, 0.06)]
+    [average] = plot_data(compare(runs))["averages"]
+    assert (average["reference"], average["mean"]) == ("random", 0.04)
+
+
+def test_the_summary_says_what_the_labels_bought(results, line):
+    run = results({"a": [0.3, *line[1:] + 0.05], "random": line}, all_labels={"f1_weighted": 0.9})
+    assert (
+        "weighted F1 is 0.30 with 100 labels, 0.80 to 0.85 with 600, and 0.90 with labels for the whole pool of 2,000"
+        in " ".join(summary(compare([run])).split())
+    )
+
+
 def test_every_series_looks_different(results, line):
     lines = styles(compare([results(dict.fromkeys(["random", *map(str, range(20))], line))]))
     assert len({tuple(style.values()) for style in lines.values()}) == 21
@@ -66,12 +95,12 @@ def test_every_series_looks_different(results, line):
 
 
 def test_summary_fits_and_keeps_markup_as_text(results, line):
-    curves = {"[/red]:smile:\x1b[2J": [line + 0.1] * 2, "long" * 30: [line] * 2, "random": [line] * 2}
+    curves = {"[/red]:smile:\x1b[2J": [line + 0.1] * 5, "long" * 30: [line] * 5, "random": [line] * 5}
     text = summary(compare([results(curves, dataset="[bold]news")]))
     assert "[/red]:smile:" in text
     assert "[bold]news" in text
     assert "\x1b" not in text
-    assert re.search(r"0\.900 ± 0\.000 +0\.650 +\+0\.100 ± 0\.000 +100 \(1\.20×\)", text)
+    assert re.search(r"0\.900 ± 0\.000 +0\.650 +\+0\.100 ± 0\.004 +100 \(1\.20×\)", text)
     assert max(map(len, text.splitlines())) <= 80
 
 
@@ -82,7 +111,7 @@ def test_a_browser_draws_every_plot_and_keeps_markup_as_text(marked_up, tmp_path
     page.locator("[data-plot]").last.locator(".trace").first.wait_for(state="attached")
     dom = page.content()
     plots = dom.split("<body>")[1].split("<script")[0].split("data-plot=")[1:]
-    assert len(plots) == 7
+    assert len(plots) == 6
     assert all('class="trace ' in plot for plot in plots)
     assert "stroke-dasharray: 6px, 5px" in plots[0]
     assert f">{html.escape(MARKUP)}</text>" in plots[-1]

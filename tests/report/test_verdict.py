@@ -1,49 +1,117 @@
+import json
+import re
+from dataclasses import replace
+
+import numpy as np
 import pytest
+from scipy import stats
 
 from bemps_core.evaluation.comparison import compare
+from bemps_core.evaluation.leads import RISK
+from bemps_core.report.table import columns
+from bemps_core.simulation import publish
+
+AHEAD, LEVEL = [0.100, 0.104, 0.096, 0.102, 0.098], [0.0] * 5
+NOISY = [0.05, -0.02, 0.03, 0.04, -0.01]
+
+
+@pytest.fixture
+def run(results, line):
+    """Results from each strategy's height over one curve, seed by seed."""
+
+    def build(heights, **fields):
+        return results({name: [line + height for height in seeds] for name, seeds in heights.items()}, **fields)
+
+    return build
 
 
 @pytest.mark.parametrize(
-    ("leads", "expected"),
+    ("heights", "winner", "said"),
     [
-        (
-            {"a": [1, 1], "random": [0, 0]},
-            "a won on weighted F1. It beat random, and the interval over seeds",
-        ),
-        ({"a": [2, -1], "random": [0, 0]}, "the interval over seeds does not rule out chance"),
-        ({"a": [1], "random": [0]}, "It beat random. A result on one seed may be chance"),
-        ({"a": [0, 0], "random": [0, 0]}, "Nothing differs significantly"),
-        ({"a": [0, 0], "random": [1, 1]}, "random won on weighted F1."),
-        ({"a": [1, 1], "b": [1, 1], "random": [0, 0]}, "a and b tie for first place"),
-        ({"a": [1, 1], "b": [0, 0], "random": [1, 1]}, "a did not differ significantly from random"),
-        ({"a": [1, 1], "b": [0, 0]}, "There is no run of random"),
-        ({"a": [1, 1]}, "Only a was run"),
+        ({"a": AHEAD, "random": LEVEL}, "a", "a won on weighted F1. In area, the seeds put a (by 0.100 ± 0.005) ahead"),
+        ({"a": LEVEL, "random": AHEAD}, "random", "a (by 0.100 ± 0.005) behind random."),
+        ({"a": AHEAD, "b": LEVEL}, "a", "b (by 0.100 ± 0.005) behind a."),
+        ({"a": NOISY, "random": LEVEL}, None, "5 seeds cannot tell which is best on weighted F1."),
+        ({"a": AHEAD, "b": AHEAD[::-1], "random": LEVEL}, None, "and b (by 0.100 ± 0.007) ahead of random."),
+        ({"a": [0.2], "random": [0]}, None, "may be chance. Run them all with --seeds 5."),
+        ({"a": [0, 0], "random": [0, 0]}, None, "Run them all with --seeds 5 for a closer look."),
+        ({"a": LEVEL, "random": LEVEL}, None, "even 100 seeds might not part them"),
+        ({"a": AHEAD}, None, "Only a was run"),
     ],
 )
-def test_verdict(results, line, leads, expected):
-    curves = {name: [line + lead / 20 for lead in seeds] for name, seeds in leads.items()}
-    assert expected in compare([results(curves)]).verdict
+def test_verdict(run, heights, winner, said):
+    comparison = compare([run(heights)])
+    assert comparison.winner == winner
+    assert (" won " in comparison.verdict) == bool(winner)
+    assert said in comparison.verdict
 
 
-def test_the_most_wins_is_not_a_win_over_everyone(results, line):
-    erratic = line.copy()
-    erratic[2] += 0.4
-    verdict = compare([results({"a": line + 0.05, "b": erratic, "random": line})]).verdict
-    assert verdict.startswith("a has the most wins on weighted F1, but is not significantly ahead of b.")
+def test_a_win_by_the_papers_test_is_claimed_nowhere(run, tmp_path, monkeypatch):
+    lucky = run({"a": [0.0185, 0.0035], "random": [0, 0]})
+    monkeypatch.setattr(publish, "find_results", lambda folders: [lucky])
+    comparison = publish.write_comparison([], tmp_path)
+    summary = json.loads((tmp_path / "comparison.json").read_text())
+    assert summary["totals"]["f1_weighted"] == {"a": 1, "random": 0}
+    assert (summary["winner"], summary["verdict"]) == (None, comparison.verdict)
+    assert "won" not in comparison.verdict
+    assert columns(comparison.panels[0])["Labels saved"] == ["unsettled", "–"]
 
 
-def test_losses_to_random_are_told(results, line):
-    runs = [results({"a": line + d, "random": line}, dataset=str(d)) for d in (0.1, 0.2, 0, -0.1)]
-    assert "beat random in 2 of 4 panels and lost to it in 1" in compare(runs).verdict
+@pytest.mark.parametrize(("others", "pairs"), [("", 1), ("b", 3), ("bcd", 10)])
+def test_the_interval_is_scipys_allowing_for_the_pairs(run, others, pairs):
+    gain = compare([run({"a": NOISY} | dict.fromkeys([*others, "random"], LEVEL))]).panels[0].series["a"].gain
+    assert (gain.low, gain.high) == pytest.approx(stats.ttest_rel(NOISY, LEVEL).confidence_interval(1 - RISK / pairs))
 
 
-@pytest.mark.parametrize("points", [1, 5])
-def test_too_few_rounds_are_not_tested(results, line, points):
-    comparison = compare([results({"a": line[:points] + 0.1, "random": line[:points]})])
-    assert "too few rounds" in comparison.verdict
+def test_two_seeds_that_agree_on_a_few_test_rows_show_nothing(run):
+    assert compare([run({"a": [0.05, 0.05], "random": [0, 0]}, test_rows=40)]).winner is None
+
+
+def test_the_advised_seeds_usually_settle_it(run):
+    seeds = int(re.search(r"--seeds (\d+)", compare([run({"a": NOISY, "random": LEVEL})]).verdict)[1])
+    repeats = np.random.default_rng(0).normal(np.mean(NOISY), np.std(NOISY, ddof=1), (seeds, 2000))
+    assert (stats.ttest_1samp(repeats, 0).pvalue < RISK).mean() == pytest.approx(0.8, abs=0.04)
+
+
+def test_a_seed_counts_once_however_many_panels_repeat_it(run):
+    comparison = compare([run({"a": NOISY, "random": LEVEL}, batch_size=size) for size in range(1, 13)])
+    assert comparison.winner is None
+
+
+def test_panels_can_settle_together_what_none_does_alone(run):
+    comparison = compare([run({"a": np.roll(NOISY, i), "random": LEVEL}, dataset=str(i)) for i in range(5)])
+    assert comparison.verdict.startswith("a won on weighted F1, averaged over 5 panels.")
+    assert all("unsettled" in columns(panel)["Labels saved"] for panel in comparison.panels)
+
+
+@pytest.mark.parametrize(
+    ("films", "winner", "said"),
+    [
+        ({"a": LEVEL, "random": AHEAD}, None, "On news alone, a won. On films alone, random won."),
+        ({"a": LEVEL, "random": [0.02] * 5}, "a", "On films alone, random won."),
+        ({"b": AHEAD, "random": LEVEL}, None, "To compare a with b, run them on the same data and settings."),
+    ],
+)
+def test_panels_that_disagree_are_named(run, films, winner, said):
+    comparison = compare([run({"a": AHEAD, "random": LEVEL}), run(films, dataset="films")])
+    assert comparison.winner == winner
+    assert said in comparison.verdict
+
+
+def test_a_winner_that_is_behind_somewhere_is_told_so(run):
+    news = run({"a": AHEAD, "b": LEVEL, "c": LEVEL})
+    films = run({"a": LEVEL, "b": [0.02] * 5, "c": [0.02] * 5}, dataset="films")
+    assert compare([news, films]).verdict.endswith("On films alone, a is behind b and c.")
+
+
+def test_the_lower_loss_wins(run):
+    comparison = compare([run({"a": AHEAD, "random": LEVEL}, metric="brier")])
+    assert (comparison.winner, comparison.panels[0].series["a"].gain.mean) == ("a", pytest.approx(-0.1))
+
+
+@pytest.mark.parametrize(("rounds", "said"), [(0, "Raise --rounds."), (1, "a won")])
+def test_the_verdict_needs_one_round_and_the_papers_matrix_five(run, rounds, said):
+    whole = run({"a": AHEAD, "random": LEVEL})
+    comparison = compare([replace(whole, curves=whole.curves[whole.curves["round"] <= rounds])])
+    assert said in comparison.verdict
     assert not comparison.matrices["accuracy"].totals
-
-
-def test_seeds_can_show_what_too_few_rounds_cannot(results, line):
-    verdict = compare([results({"a": [line[:3] + 0.1] * 3, "random": [line[:3]] * 3})]).verdict
-    assert verdict.endswith("The interval over seeds does put a ahead of random in area.")
