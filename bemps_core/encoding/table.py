@@ -1,4 +1,4 @@
-"""A table's columns as one matrix of numbers, on a scale that suits distances."""
+"""A table's columns as one matrix of numbers, on a scale that suits trees, linear models and distances alike."""
 
 from typing import Any
 
@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bemps_core.encoding.categories import category_features, fit_categories
+from bemps_core.encoding.numbers import fit_numbers, number_features, rounded
 from bemps_core.learners.base import Arrays
 
-_CATEGORIES = 64
-"""A column's commonest values get a feature each; the rarer ones share all zeros."""
+_FARTHEST = 8
+"""An embedding is pulled in to this many times the rows' median distance from their middle."""
 
 
 def table_vectors(pool: pd.DataFrame, test: pd.DataFrame) -> Arrays:
@@ -19,44 +21,58 @@ def table_vectors(pool: pd.DataFrame, test: pd.DataFrame) -> Arrays:
 
 
 def fit_table(pool: pd.DataFrame) -> dict[str, Any]:
-    """All that `scale_table` needs, as JSON values."""
+    """All that `scale_table` needs, as JSON values. It goes into exported models, so it quotes no cell."""
     scaling = {}
     for name, column in pool.items():
         facts = _fit(column)
-        scaling[name] = facts | {"centre": _features(facts, column).mean(0, dtype=np.float64).tolist()}
+        scaling[name] = facts | {"centre": _features(facts, column).mean(0, dtype=np.float64).round(3).tolist()}
     return scaling
 
 
 def scale_table(scaling: dict[str, Any], rows: pd.DataFrame) -> NDArray[np.float32]:
     parts = [_features(facts, rows[name]) - np.float32(facts["centre"]) for name, facts in scaling.items()]
-    return np.hstack(parts, dtype=np.float32)
+    matrix = np.hstack(parts, dtype=np.float32)
+    return matrix if matrix.shape[1] else np.zeros((len(rows), 1), np.float32)
 
 
 def _fit(column: pd.Series) -> dict[str, Any]:
     if pd.api.types.is_numeric_dtype(column):
-        known = column.dropna().to_numpy(np.float64)
-        if not len(known):
-            return {"categories": [None]}
-        limits = {"least": known.min(), "range": np.ptp(known) or 1, "median": np.median(known)}
-        return {name: float(value) for name, value in limits.items()} | {"has_gaps": len(known) < len(column)}
+        return fit_numbers(column)
     if isinstance(column.iloc[0], np.ndarray):
-        vectors = np.stack(list(column))
-        return {"length": float(np.sqrt(vectors.var(0).sum())) or 1.0, "width": vectors.shape[1]}
-    codes, values = pd.factorize(column, use_na_sentinel=False)
-    commonest = values[np.argsort(-np.bincount(codes), kind="stable")[:_CATEGORIES]]
-    return {"categories": [None if pd.isna(value) else value for value in commonest]}
+        return _fit_embeddings(np.stack(list(column), dtype=np.float64))
+    return fit_categories(column)
+
+
+def _fit_embeddings(vectors: NDArray[np.float64]) -> dict[str, Any]:
+    distances = np.linalg.norm(vectors - np.median(vectors, 0), axis=1)
+    radius = _FARTHEST * np.quantile(distances[distances > 0], 0.5, method="lower") if distances.any() else 1
+    usual = vectors[distances <= radius]
+    length = rounded(np.sqrt(usual.var(0).sum()) or 1)
+    return {"length": length, "middle": (usual.mean(0) / length).round(3).tolist(), "radius": rounded(radius / length)}
 
 
 def _features(facts: dict[str, Any], column: pd.Series) -> NDArray[np.float32]:
+    if "knots" in facts:
+        return number_features(facts, column)
+    if "hashes" in facts:
+        return category_features(facts, column)
+    if "radius" in facts:
+        # Scaled as a whole to a mean square length of 1, which keeps its geometry.
+        vectors = (
+            np.array(list(column), np.float64).reshape(-1, len(facts["middle"])) / facts["length"] - facts["middle"]
+        )
+        excess = np.linalg.norm(vectors, axis=1, keepdims=True) / facts["radius"]
+        return np.asarray(vectors / excess.clip(min=1), np.float32)
+    return _features_of_format_1(facts, column)
+
+
+def _features_of_format_1(facts: dict[str, Any], column: pd.Series) -> NDArray[np.float32]:
+    """Models of that format list their categories, and scale numbers by their range."""
     if "categories" in facts:
         matches = [column.isna() if value is None else column == value for value in facts["categories"]]
-        # Two different categories are then 1 apart, like the ends of a numeric column.
         return np.asarray(np.column_stack(matches) * 0.5**0.5, np.float32)
     if "length" in facts:
-        # Scaled as a whole to a mean square length of 1, which keeps its geometry.
         return np.array(list(column), np.float32).reshape(-1, facts["width"]) / np.float32(facts["length"])
-    # Scaled to the pool's range; a missing value becomes the median, and is marked in a second feature.
-    values = column.to_numpy(np.float64, na_value=np.nan)
-    missing = np.isnan(values)
-    scaled = ((np.where(missing, facts["median"], values) - facts["least"]) / facts["range"]).clip(-1e6, 1e6)
-    return np.column_stack([scaled, missing] if facts["has_gaps"] else [scaled]).astype(np.float32)
+    values = column.to_numpy(np.float64, na_value=facts["median"])
+    scaled = ((values - facts["least"]) / facts["range"]).clip(-1e6, 1e6)
+    return np.column_stack([scaled, column.isna()] if facts["has_gaps"] else [scaled]).astype(np.float32)
