@@ -3,7 +3,8 @@
 The encoder's own tokenizer cuts the words, which suits any script and gives unknown words their pieces.
 """
 
-from itertools import chain
+from collections.abc import Iterable
+from itertools import chain, takewhile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,15 +13,24 @@ from scipy.sparse import csr_array
 from bemps_core.learners.base import Arrays
 
 _VOCABULARY = 2**16
+_ROWS = 5
+_NEIGHBOURS = 3
+_PAIR = 2**32
 
 
 def fit_ngrams(tokens: list[list[int]]) -> Arrays:
-    """The commonest n-grams among those in two rows or more, and their inverse document frequencies."""
+    """The commonest n-grams among those that are in free use, and their inverse document frequencies.
+
+    The vocabulary goes into exported models, where the pairs of a passage could be chained back together. So an n-gram
+    must be in several rows, and must follow and precede several different tokens. Inside a signature or a pasted
+    paragraph it has one neighbour on each side, however many rows repeat it.
+    """
     rows, codes = _occurrences(tokens)
     distinct, columns = np.unique(codes, return_inverse=True)
     frequencies = np.bincount(_counts(rows, columns, len(tokens), len(distinct)).indices)
-    commonest = np.argsort(-frequencies, kind="stable")[:_VOCABULARY]
-    kept = np.sort(commonest[frequencies[commonest] >= min(2, frequencies.max())])
+    variety = np.min([np.bincount(np.unique(columns * _PAIR + side) // _PAIR) for side in _neighbours(tokens)], 0)
+    free = np.flatnonzero((frequencies >= _ROWS) & (variety >= _NEIGHBOURS))
+    kept = np.sort(free[np.argsort(-frequencies[free], kind="stable")[:_VOCABULARY]])
     idf = 1 + np.log((1 + len(tokens)) / (1 + frequencies[kept]))
     return {"vocabulary": distinct[kept], "idf": idf.astype(np.float32)}
 
@@ -29,8 +39,8 @@ def weigh_ngrams(fitted: Arrays, tokens: list[list[int]]) -> csr_array:
     """[rows, vocabulary], each row of length 1."""
     vocabulary = fitted["vocabulary"]
     rows, codes = _occurrences(tokens)
-    columns = np.searchsorted(vocabulary, codes).clip(max=len(vocabulary) - 1)
-    known = vocabulary[columns] == codes
+    columns = np.searchsorted(vocabulary, codes)
+    known = np.append(vocabulary, -1)[columns] == codes
     matrix = _counts(rows[known], columns[known], len(tokens), len(vocabulary))
     matrix.data = (1 + np.log(matrix.data)) * fitted["idf"][matrix.indices]
     matrix.data /= np.repeat(np.sqrt(matrix.power(2).sum(1)), np.diff(matrix.indptr))
@@ -42,8 +52,27 @@ def _occurrences(tokens: list[list[int]]) -> tuple[NDArray[np.int64], NDArray[np
     ids = np.fromiter(chain.from_iterable(tokens), np.int64)
     rows = np.repeat(np.arange(len(tokens)), [len(row) for row in tokens])
     inside = rows[1:] == rows[:-1]
-    pairs = (ids[:-1] + 1 << 32) + ids[1:]
+    pairs = (ids[:-1] + 1) * _PAIR + ids[1:]
     return np.concatenate([rows, rows[1:][inside]]), np.concatenate([ids, pairs[inside]])
+
+
+def _neighbours(tokens: list[list[int]]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The tokens before and after each of `_occurrences`. A text's edge counts as a token that no other row has.
+
+    The edges are whatever all rows begin or end with: the special tokens, and the encoder's prompt.
+    """
+    lengths = np.array([len(row) for row in tokens])
+    ids, rows = np.fromiter(chain.from_iterable(tokens), np.int64), np.repeat(np.arange(len(tokens)), lengths)
+    place, edge = np.arange(len(ids)) - (lengths.cumsum() - lengths)[rows], ids.max() + 1 + rows
+    start, end = _shared_start(tokens), _shared_start(map(reversed, tokens))
+    before = np.where(place <= start, edge, np.roll(ids, 1))
+    after = np.where(lengths[rows] - 1 - place <= end, edge, np.roll(ids, -1))
+    inside = rows[1:] == rows[:-1]
+    return np.concatenate([before, before[:-1][inside]]), np.concatenate([after, after[1:][inside]])
+
+
+def _shared_start(tokens: Iterable[Iterable[int]]) -> int:
+    return len(list(takewhile(lambda column: len(set(column)) == 1, zip(*tokens, strict=False))))
 
 
 def _counts(rows: NDArray[np.int64], columns: NDArray[np.intp], *shape: int) -> csr_array:

@@ -20,10 +20,25 @@ JAPANESE = ["荷物がまだ届いていません。", "パスワードを忘れ
 
 def test_ngrams_are_tfidf_of_tokens_and_pairs():
     generator = np.random.default_rng(0)
-    pool, new = ([generator.integers(most, size=n).tolist() for n in range(2, 30)] for most in (12, 15))
-    reference = TfidfVectorizer(analyzer=lambda ids: [*map(str, [*ids, *pairwise(ids)])], min_df=2, sublinear_tf=True)
+    pool, new = ([generator.integers(most, size=n).tolist() for n in range(2, 60)] for most in (12, 15))
+    reference = TfidfVectorizer(analyzer=lambda ids: [*map(str, [*ids, *pairwise(ids)])], min_df=5, sublinear_tf=True)
     ours, theirs = weigh_ngrams(fit_ngrams(pool), new), reference.fit(pool).transform(new)
     np.testing.assert_allclose((ours @ ours.T).toarray(), (theirs @ theirs.T).toarray(), atol=1e-5)
+
+
+@pytest.mark.parametrize("place", [0, 4, 8])
+@pytest.mark.parametrize("repeats", [2, 6, 50, 200])
+def test_no_pair_of_a_repeated_passage_is_kept(repeats, place):
+    passage, texts = list(range(500, 510)), np.random.default_rng(0).integers(3, 20, size=(200, 8)).tolist()
+    texts[:repeats] = [[*text[:place], *passage, *text[place:]] for text in texts[:repeats]]
+    vocabulary = fit_ngrams([[0, 1, *text, 2] for text in texts])["vocabulary"]
+    assert not np.isin([vocabulary % 2**32, vocabulary // 2**32 - 1], passage[1:-1]).any()
+    assert len(vocabulary) > 100
+
+
+def test_the_words_that_texts_begin_with_are_kept_behind_a_prompt():
+    fitted = fit_ngrams([[0, 1, 7, 8, 10 + n, 2] for n in range(6)] + [[0, 1, 9, 2]])
+    assert np.diff(weigh_ngrams(fitted, [[7, 8], [8, 7]]).indptr).tolist() == [1, 0]
 
 
 def test_class_names_alone_sort_the_rows(minilm, messages):
