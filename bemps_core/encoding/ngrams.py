@@ -65,8 +65,8 @@ def _neighbours(tokens: list[list[int]]) -> tuple[NDArray[np.int64], NDArray[np.
     ids, rows = np.fromiter(chain.from_iterable(tokens), np.int64), np.repeat(np.arange(len(tokens)), lengths)
     place, edge = np.arange(len(ids)) - (lengths.cumsum() - lengths)[rows], ids.max() + 1 + rows
     start, end = _shared_start(tokens), _shared_start(map(reversed, tokens))
-    before = np.where(place <= start, edge, np.roll(ids, 1))
-    after = np.where(lengths[rows] - 1 - place <= end, edge, np.roll(ids, -1))
+    before = np.where(np.isin(place, [start - 1, start]), edge, np.roll(ids, 1))
+    after = np.where(np.isin(lengths[rows] - 1 - place, [end - 1, end]), edge, np.roll(ids, -1))
     inside = rows[1:] == rows[:-1]
     return np.concatenate([before, before[:-1][inside]]), np.concatenate([after, after[1:][inside]])
 
