@@ -30,3 +30,11 @@ def counted(count: int, thing: str) -> str:
 def listed(names: list[str]) -> str:
     more = f" and {len(names) - 8:,} more" if len(names) > 8 else ""
     return ", ".join(f'"{name}"' for name in names[:8]) + more
+
+
+def numbered(thing: str, numbers: list[int]) -> str:
+    """Such as "row 3", or "rows 3, 4 and 9"."""
+    if len(numbers) == 1:
+        return f"{thing} {numbers[0]}"
+    *first, last = numbers if len(numbers) <= 8 else [*numbers[:8], f"{len(numbers) - 8:,} more"]
+    return f"{thing}s {', '.join(map(str, first))} and {last}"

@@ -50,6 +50,7 @@ PROJECT_SETTINGS = (
     "show_columns",
     "random_share",
     "format",
+    "separator",
     "annotators",
     "overlap",
     "enough_answered",
@@ -106,6 +107,7 @@ class Settings(BaseModel):
     show_columns: list[str] = Field(default=[], description="Other columns that annotators may see")
     random_share: float = Field(default=0.2, ge=0, le=1, description="The share of a batch that measures accuracy")
     format: Format = Field(default="xlsx", description="Of the batch files")
+    separator: Literal[",", ";"] | None = Field(default=None, description="Of CSV batches; or as Excel expects here")
     annotators: int = Field(default=1, ge=1, le=100, description="Files to split a batch into")
     overlap: float = Field(default=0, ge=0, description="Rows that every annotator gets, or below 1 their share")
     cover_all: bool = Field(default=False, description="Choose from the whole pool, however large")

@@ -1,73 +1,77 @@
-"""A file as a frame, whatever its format. Nothing here knows what a column means."""
+"""A file as a table, whatever its format. Nothing here knows what a column means."""
 
-import csv
-import io
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
-from typing import TextIO
 
 import pandas as pd
 
 from bemps_core.data import limits
 from bemps_core.data.cells import fold
-from bemps_core.data.dialects import best_reader
-from bemps_core.data.grids import SHEET_ROW, under_header
+from bemps_core.data.containers import COMPRESSIONS, File, explaining, in_archive, is_archive
+from bemps_core.data.decoding import open_text
+from bemps_core.data.delimited import read_delimited, read_lines
+from bemps_core.data.grids import Table
 from bemps_core.data.parquet import read_parquet
 from bemps_core.data.reading import AS_FOUND, Reading
 from bemps_core.data.records import read_records
-from bemps_core.data.workbooks import read_sheet
+from bemps_core.data.sheets import read_sheets
 from bemps_core.errors import UserError
-from bemps_core.phrases import one_line
+from bemps_core.phrases import listed
 
 
-@dataclass(frozen=True)
-class Table:
-    """`frame` is indexed by the row numbers that a spreadsheet shows. The user must be told the `notes`."""
+def read_file(path: Path, reading: Reading = AS_FOUND) -> pd.DataFrame:
+    """The file's rows without the blank ones, under a RangeIndex. The cells of a CSV stay strings."""
+    return read_table(File.at(path), reading).frame
 
-    sheet: str | None
-    frame: pd.DataFrame
-    notes: tuple[str, ...] = ()
+
+def read_table(file: File, reading: Reading) -> Table:
+    """A file of data, under a RangeIndex. Of a workbook, the sheets that share a header and have the most cells."""
+    tables, groups = _read(file, reading, limits.FILE, allows_margin=False), defaultdict(list)
+    for table in tables:
+        names = frozenset(name for name in map(fold, table.frame) if not name.startswith("unnamed: "))
+        groups[table.has_header, names].append(table)
+    chosen = max(groups.values(), key=lambda group: sum(len(tables) > 1 and one.frame.count().sum() for one in group))
+    read, notes = [str(table.sheet) for table in chosen], []
+    if len(read) > 1:
+        notes.append(f"{file}: the sheets {listed(read)} have the same columns, and were joined. --sheet reads one.")
+    if others := [str(table.sheet) for table in tables if str(table.sheet) not in read]:
+        notes.append(
+            f"{file}: read {listed(read)}, and left out {listed(others)}. To read another sheet, pass --sheet."
+        )
+    return joined(chosen, file, notes)
 
 
 def read_tables(path: Path, reading: Reading = AS_FOUND) -> list[Table]:
-    """Each sheet of a workbook that holds a table, or the one table of any other file."""
-    return [Table(None, read_numbered(path))]
-
-
-def read_file(path: Path) -> pd.DataFrame:
-    """The file's rows without the blank ones, under a RangeIndex. The cells of a CSV stay strings."""
-    return read_numbered(path).reset_index(drop=True)
+    """A file of answers: each sheet that holds a table. Remarks beside the last column are in unnamed columns."""
+    if is_archive(path):
+        with in_archive(path, limits.ANSWERS) as files:
+            if len(files) != 1:
+                raise UserError(f"{path} does not hold just one file. Unpack it, and name the files of answers.")
+            tables = _read(files[0], reading, limits.ANSWERS, allows_margin=True)
+    else:
+        tables = _read(File.at(path), reading, limits.ANSWERS, allows_margin=True)
+    for table in tables:
+        if len(tables) == 1 or {"id", "label"} & set(map(fold, table.frame)):  # A summary may be as it likes.
+            _check_names(table, path)
+        check_frame(table.frame, path)
+    return tables
 
 
 def read_numbered(path: Path) -> pd.DataFrame:
-    """The same rows, under the numbers that a spreadsheet would show beside them."""
-    if not path.is_file():
-        cause = "is a folder" if path.is_dir() else "does not exist"
-        raise UserError(f"{path} {cause}. Give the path of a data file.")
-    suffix = path.suffix.lower()
-    if suffix not in READERS:
-        raise UserError(f'{path}: "{suffix}" is not a known extension. Use one of {", ".join(READERS)}.')
-    limits.FILE.check(size := path.stat().st_size, path)
-    try:
-        frame = READERS[suffix](path).dropna(how="all") if size else pd.DataFrame()
-    except (UserError, PermissionError):
-        raise
-    except MemoryError:
-        raise UserError(f"{path} is too large for this machine's memory. Use a sample of it.") from None
-    except Exception as error:  # A damaged file fails in as many ways as there are parsers.
-        raise UserError(
-            f"{path} cannot be read as {suffix} ({one_line(error)}). "
-            "Correct it, or save it again in the format of its extension."
-        ) from error
-    if frame.empty:
-        raise UserError(f"{path} has no data rows. Check that it is the right file and was saved whole.")
-    frame.columns = [" ".join(str(name).split()) for name in frame.columns]
-    if repeated := [name for name, count in Counter(map(fold, frame.columns)).items() if count > 1]:
-        raise UserError(f'{path} has more than one column named "{repeated[0]}". Give each its own name.')
-    check_frame(frame, path)
-    return frame if frame.index.name == SHEET_ROW else frame.set_axis(range(1, len(frame) + 1))
+    return read_tables(path)[0].frame
+
+
+def joined(tables: list[Table], origin: object, notes: list[str]) -> Table:
+    """One below the other, with the columns spelt as in the first."""
+    spellings: dict[str, str] = {}
+    for table in tables:
+        _check_names(table, origin)
+    frames = [table.frame.rename(columns=lambda name: spellings.setdefault(fold(name), name)) for table in tables]
+    check_frame(frame := pd.concat(frames, ignore_index=True), origin)
+    told = dict.fromkeys([*notes, *(note for table in tables for note in table.notes)])
+    return replace(tables[0], sheet=tables[0].sheet if len(tables) == 1 else None, frame=frame, notes=tuple(told))
 
 
 def check_frame(frame: pd.DataFrame, origin: object) -> None:
@@ -83,53 +87,53 @@ def check_frame(frame: pd.DataFrame, origin: object) -> None:
         limits.ROW.check(characters.max(), f"{origin}, data row {characters.argmax() + 1},")
 
 
-def _open_text(path: Path) -> TextIO:
-    import chardet
-
-    raw = path.read_bytes()
-    encoding = chardet.detect(raw, max_bytes=len(raw), prefer_superset=True)["encoding"]
-    if encoding is None:
-        raise ValueError("it is not text")
-    return io.TextIOWrapper(io.BytesIO(raw), encoding)
-
-
-def _read_delimited(path: Path) -> pd.DataFrame:
-    limits.check_lines(path, quoted=True)
-    csv.field_size_limit(max(csv.field_size_limit(), limits.ROW.most + 1))
-    reader = best_reader(_open_text(path), "\t" if path.suffix.lower() == ".tsv" else ",")
-    try:
-        return under_header(reader, path)
-    except csv.Error as error:
-        if "field limit" in str(error):
-            limits.ROW.check(csv.field_size_limit(), f"{path}, line {reader.line_num},")
+def _read(file: File, reading: Reading, limit: limits.Limit, allows_margin: bool) -> list[Table]:
+    if file.suffix not in READERS:
         raise UserError(
-            f"{path}: a quotation mark on or before line {reader.line_num} does not enclose a whole cell. "
-            'Close it, and write a quotation mark inside a cell as "".'
-        ) from error
+            f'{file}: "{file.suffix}" is not a known extension. Use one of {", ".join(READERS)}, '
+            f"which {', '.join(COMPRESSIONS)} or .zip may follow."
+        )
+    with explaining(file.path):
+        file = file.unpacked(limit)
+        tables = READERS[file.suffix](file, reading, allows_margin) if file.size else []
+    if not (tables := [table for table in tables if not table.frame.empty]):
+        raise UserError(f"{file} has no data rows. Check that it is the right file and was saved whole.")
+    return [replace(one, frame=one.frame.rename(columns=lambda name: " ".join(str(name).split()))) for one in tables]
 
 
-def _read_workbook(path: Path) -> pd.DataFrame:
-    return under_header(read_sheet(path), path)
+def _check_names(table: Table, origin: object) -> None:
+    if repeated := [name for name, count in Counter(map(fold, table.frame)).items() if count > 1]:
+        raise UserError(
+            f'{origin} has more than one column named "{repeated[0]}". Give each its own name, or pass --no-header '
+            "if the first row is data."
+        )
 
 
-def _read_json(path: Path) -> pd.DataFrame:
-    text = _open_text(path).read()
-    limits.ROWS.check(text.count("\n{"), path)
-    return read_records(text, path)
+def _numbered(frame: pd.DataFrame, notes: list[str]) -> list[Table]:
+    frame = frame.dropna(how="all")
+    return [Table(None, frame.set_axis(range(1, len(frame) + 1)), tuple(notes))]
 
 
-def _read_lines(path: Path) -> pd.DataFrame:
-    limits.check_lines(path)
-    return pd.DataFrame({"text": [line for line in _open_text(path).read().split("\n") if line.strip()]})
+def _read_json(file: File, reading: Reading, allows_margin: bool) -> list[Table]:
+    text = open_text(file, reading.encoding, notes := list[str]()).read()
+    limits.ROWS.check(text.count("\n{"), file)
+    return _numbered(read_records(text, file), notes)
 
 
-READERS: dict[str, Callable[[Path], pd.DataFrame]] = {
-    ".csv": _read_delimited,
-    ".tsv": _read_delimited,
-    ".xlsx": _read_workbook,
-    ".parquet": read_parquet,
+def _read_parquet(file: File, reading: Reading, allows_margin: bool) -> list[Table]:
+    return _numbered(read_parquet(file), [])
+
+
+READERS: dict[str, Callable[[File, Reading, bool], list[Table]]] = {
+    ".csv": read_delimited,
+    ".tsv": read_delimited,
+    ".xlsx": read_sheets,
+    ".xlsm": read_sheets,
+    ".xls": read_sheets,
+    ".ods": read_sheets,
+    ".parquet": _read_parquet,
     ".json": _read_json,
     ".jsonl": _read_json,
     ".ndjson": _read_json,
-    ".txt": _read_lines,
+    ".txt": read_lines,
 }

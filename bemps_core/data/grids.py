@@ -1,52 +1,164 @@
 """Rows of cells, as a CSV or a sheet has them, made into a table under its header."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import chain, islice
-from pathlib import Path
-from statistics import median_low
-from typing import Any
 
 import pandas as pd
-from pandas.api.types import infer_dtype
+from pandas.api.types import infer_dtype, is_numeric_dtype
 
 from bemps_core.data import limits
-from bemps_core.errors import UserError
+from bemps_core.data.cells import as_text
+from bemps_core.data.containers import File
+from bemps_core.data.headers import SAMPLED_ROWS, Heading, Row, as_number, find_heading, is_prose
+from bemps_core.data.totals import totals
+from bemps_core.data.unsplit import split_again
+from bemps_core.phrases import counted, numbered
 
-SHEET_ROW = "row of the sheet"
 _PIECE = 20_000
+_ROUNDED = r"\d[.,]\d+E\+[12]\d"
+"""How Excel saves a long number in a CSV."""
 
 
-def under_header(grid: Iterable[Sequence[Any]], path: Path) -> pd.DataFrame:
-    """The cells below the header: the first row that is as full as a typical row, which a title is not."""
+@dataclass(frozen=True)
+class Table:
+    """`frame` is indexed by the row numbers that a spreadsheet shows. The user must be told the `notes`."""
 
-    def clean(row: Sequence[Any]) -> list[Any]:
-        limits.COLUMNS.check(len(row), path)
-        return [None if isinstance(cell, str) and not cell.strip() else cell for cell in row]
+    sheet: str | None
+    frame: pd.DataFrame
+    notes: tuple[str, ...] = ()
+    has_header: bool = True
+    label_column: str | None = None
+    """A guess, in a table with no header."""
 
-    numbered = ((number, row) for number, row in enumerate(map(clean, grid), 1) if row.count(None) < len(row))
-    if not (first := list(islice(numbered, 100))):
-        return pd.DataFrame()
-    filled = [len(row) - row.count(None) for _, row in first]
-    typical = median_low(filled)
-    # pandas leaves the name of its index column blank.
-    start = next(i for i, count in enumerate(filled) if count + (count > 1 and first[i][1][0] is None) >= typical)
-    header, pieces, rows = first[start][1], list[pd.DataFrame](), 0
-    body = ((number, row) for number, row in chain(first[start + 1 :], numbered) if row != header)
+
+class OverfullRowError(Exception):
+    """A row has more cells than the table has columns."""
+
+    def __init__(self, number: int, data_row: int, cells: int, columns: int) -> None:
+        self.number, self.data_row, self.cells, self.columns = number, data_row, cells, columns
+
+
+def under_header(
+    grid: Iterable[Row],
+    file: File,
+    header: bool | None,
+    *,
+    sheet: str | None = None,
+    expects_header: bool = True,
+    allows_margin: bool = True,
+) -> Table:
+    """Without titles, further rows of the header and totals. The margin is what lies beyond the last column."""
+    where = f'{file}, sheet "{sheet}"' if sheet else str(file)
+    rows = filled_rows(split_again(grid), file)
+    if not (first := first_rows(rows)):
+        return Table(sheet, pd.DataFrame())
+    heading, numbers = find_heading(first, header, expects_header), list(first)
+    top = first[numbers[heading.start]]
+    names = top if (has_header := heading.end > heading.start) else []
+    body = ((number, row) for number, row in chain(islice(first.items(), heading.end, None), rows) if row != names)
+    frame = _frame(body, len(top), file, allows_margin)
+    if frame.empty:
+        return Table(sheet, frame)
+    notes = _heading_notes(heading, numbers, top, where, header)
+    if sums := totals(frame):
+        frame = frame.drop(sums)
+        notes.append(f"{where}: totals were left out ({numbered('row', sums)}).")
+    named = {place: name for place, name in enumerate(names) if name is not None}
+    frame = frame[[place for place in frame if place in named or frame[place].notna().any()]].infer_objects()
+    label = None
+    if has_header:
+        frame.columns = [named.get(place, f"Unnamed: {place}") for place in frame]
+    else:
+        frame.columns, label = _made_up_names(frame)
+    return Table(sheet, frame, (*notes, *_rounded(frame, where)), has_header, label)
+
+
+def filled_rows(grid: Iterable[Row], file: File) -> Iterator[tuple[int, Row]]:
+    """The rows that are not blank, with their numbers."""
+    for number, cells in enumerate(grid, 1):
+        limits.COLUMNS.check(len(cells), file)
+        row = [None if isinstance(cell, str) and not cell.strip() else cell for cell in cells]
+        if row.count(None) < len(row):
+            yield number, row
+
+
+def first_rows(rows: Iterator[tuple[int, Row]]) -> dict[int, Row]:
+    """Enough of them to find the header by."""
+    return dict(islice(rows, SAMPLED_ROWS))
+
+
+def _frame(body: Iterator[tuple[int, Row]], width: int, file: File, allows_margin: bool) -> pd.DataFrame:
+    pieces, rows = list[pd.DataFrame](), 0
     # Python's strings take several times the memory of Arrow's, so only one piece is ever held as them.
     while piece := dict(islice(body, _PIECE)):
-        for number, row in enumerate(piece.values(), 1 + rows):
-            if len(row) > len(header) and any(cell is not None for cell in row[len(header) :]):
-                raise UserError(
-                    f"{path}, data row {number}: {len(row)} cells under a header of {len(header)}. "
-                    "Put quotation marks around any cell that holds the separator."
-                )
-        limits.check_filled_out(rows := rows + len(piece), len(header), path)
-        cells = pd.DataFrame([row[: len(header)] for row in piece.values()], list(piece), dtype=object)
-        cells = cells.reindex(columns=range(len(header)))
+        for data_row, (number, row) in enumerate(piece.items(), 1 + rows):
+            if len(row) > width and any(cell is not None for cell in row[width:]):
+                if not allows_margin:
+                    raise OverfullRowError(number, data_row, len(row), width)
+                width = len(row)
+        limits.check_filled_out(rows := rows + len(piece), width, file)
+        cells = pd.DataFrame([row[:width] for row in piece.values()], list(piece), dtype=object)
+        cells = cells.reindex(columns=range(width))
         pieces.append(cells.astype({i: "str" for i in cells if infer_dtype(cells[i]) == "string"}))
-    if not pieces:
-        return pd.DataFrame()
-    frame = pd.concat(pieces).rename_axis(SHEET_ROW)
-    used = [i for i, name in enumerate(header) if name is not None or frame[i].notna().any()]
-    names = [f"Unnamed: {i}" if header[i] is None else header[i] for i in used]
-    return frame[used].set_axis(names, axis="columns").infer_objects()
+    return pd.concat(pieces) if pieces else pd.DataFrame()
+
+
+def _heading_notes(heading: Heading, numbers: list[int], top: Row, where: str, header: bool | None) -> list[str]:
+    number, start = numbers[heading.start], str(next(cell for cell in top if cell is not None))[:40]
+    notes = []
+    if above := numbers[: heading.start]:
+        notes.append(f"{where}: what is above the table was left out ({numbered('row', above)}).")
+    if further := numbers[heading.start + 1 : heading.end]:
+        notes.append(f"{where}: further rows of the header were left out ({numbered('row', further)}).")
+    if heading.is_doubtful:
+        notes.append(f'{where}: row {number} ("{start}") was taken as the header. If it is data, pass --no-header.')
+    if heading.end == heading.start and header is None:
+        notes.append(
+            f'{where}: row {number} ("{start}") is like the rest, so it was read as data, as with --no-header. '
+            "If it names the columns, pass --header."
+        )
+    return notes
+
+
+def _made_up_names(frame: pd.DataFrame) -> tuple[list[str], str | None]:
+    """A text and its class get their usual names. A table's columns go by place, so that all its files agree."""
+    names = [f"column {place + 1}" for place in range(len(frame.columns))]
+    columns = {name: cells.head(1000).dropna() for name, (_, cells) in zip(names, frame.items(), strict=True)}
+    words = [name for name, cells in columns.items() if cells.map(as_number).isna().mean() > 0.5]
+    texts = [name for name in words if columns[name].map(is_prose).mean() > 0.3]
+    classes = [name for name, cells in columns.items() if name not in texts and _could_be_classes(cells, name in words)]
+    if len(names) == 1:
+        return ["text"], None
+    if len(texts) == 1 and len(names) < 4:
+        if len(names) == 2 and not classes:  # In a short file no class need repeat.
+            classes = [
+                name for name in words if name not in texts and not columns[name].astype(str).str.contains(r"\d").any()
+            ]
+        usual = {texts[0]: "text"} | ({classes[0]: "label"} if len(classes) == 1 else {})
+        return [usual.get(name, name) for name in names], None
+    likely = [*(words if len(words) == 1 else []), names[-1], names[0]]
+    return names, next((name for name in likely if name in classes), None)
+
+
+def _could_be_classes(cells: pd.Series, are_words: bool) -> bool:
+    if are_words:
+        return bool(cells.nunique() < 0.9 * len(cells))
+    return bool(cells.nunique() <= min(100, len(cells) / 2) and as_text(cells).str.fullmatch(r"-?\d+").all())
+
+
+def _rounded(frame: pd.DataFrame, where: str) -> Iterator[str]:
+    for name, cells in frame.items():
+        if isinstance(cells.dtype, pd.StringDtype):
+            cells = cells[cells.str.contains("E+", regex=False)]
+            cells = cells[cells.str.fullmatch(_ROUNDED)]
+        else:
+            if not is_numeric_dtype(cells):
+                cells = cells[cells.map(type).isin([int, float])]
+            cells = cells[cells.astype(float).abs().between(1e15, 1e30)]
+        if len(cells):
+            yield (
+                f'{where}: "{name}" has {counted(len(cells), "long number")} that Excel has probably rounded, the '
+                f"first in row {cells.index[0]} ({cells.iloc[0]}). Rounded ids no longer match their source: "
+                "export the column again as text."
+            )

@@ -1,10 +1,12 @@
 """How large an input may be. Each limit is checked before the memory that it guards is spent."""
 
 import re
-from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from bemps_core.errors import UserError
+
+if TYPE_CHECKING:
+    from bemps_core.data.containers import File
 
 
 class Limit(NamedTuple):
@@ -19,6 +21,7 @@ class Limit(NamedTuple):
 
 _SAMPLE = "Use a sample of it."
 FILE = Limit(4 * 10**9, "bytes", _SAMPLE)
+FILES = Limit(10**6, "files in a folder or an archive", "Put the texts in one CSV file.")
 ANSWERS = Limit(2 * 10**8, "bytes for a file of answers", "Keep only the answered rows, or only id and label.")
 WORKBOOK = Limit(10**9, "bytes for an unpacked workbook", "Save it as CSV or Parquet.")
 ROW = Limit(10**7, "characters in a row", "Shorten the row, or look for a missing quotation mark or line break.")
@@ -39,27 +42,27 @@ def check_shape(rows: int, columns: int, origin: object) -> None:
     CELLS.check(rows * columns, origin)
 
 
-def check_filled_out(rows: int, columns: int, path: Path) -> None:
+def check_filled_out(rows: int, columns: int, file: "File") -> None:
     """For the formats in which a row can leave cells out, so that a small file can stand for a huge table."""
-    check_shape(rows, columns, path)
-    GAPS.check(rows * columns - path.stat().st_size, path)
+    check_shape(rows, columns, file)
+    GAPS.check(rows * columns - file.size, file)
 
 
-def check_lines(path: Path, quoted: bool = False) -> None:
+def check_lines(file: "File", quoted: bool = False) -> None:
     """Without reading it all at once. In a `quoted` file, a line break between quotation marks ends no row."""
     length = lines = marks = 0
-    with path.open("rb") as file:
-        while block := file.read(2**20):
+    with file.open() as stream:
+        while block := stream.read(2**20):
             length = 0 if b"\n" in block or b"\r" in block else length + len(block)
-            ROW.check(length // 4, path)  # No encoding takes more than four bytes a character.
+            ROW.check(length // 4, file)  # No encoding takes more than four bytes a character.
             parts = block.split(b'"') if quoted else [block]
             lines, marks = lines + b"".join(parts[marks % 2 :: 2]).count(b"\n"), marks + len(parts) - 1
-            ROWS.check(lines - 1, path)
+            ROWS.check(lines - 1, file)
 
 
-def check_nesting(json: str, path: Path) -> None:
+def check_nesting(json: str, file: "File") -> None:
     depth = 0
     for bracket in _NOT_A_BRACKET.sub("", json):
         depth += 1 if bracket in "[{" else -1
         if depth > NESTING.most:
-            NESTING.check(depth, path)
+            NESTING.check(depth, file)

@@ -4,36 +4,36 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from bemps_core.data import limits
+from bemps_core.data.containers import File
 
 _ESCAPES = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(?P<half>\\ud[89a-f]\w\w)", re.IGNORECASE)
 _CONTENT = re.compile(r"\S")
 
 
-def read_records(text: str, path: Path) -> pd.DataFrame:
+def read_records(text: str, file: File) -> pd.DataFrame:
     """One document or one a line, whatever the extension: exporters mix the two up."""
-    limits.check_nesting(text, path)
+    limits.check_nesting(text, file)
     # Exporters cut texts in the middle of an emoji.
     text = _ESCAPES.sub(lambda found: "\ufffd" if found["half"] else found[0], text)
-    return _table(list(_json_values(text)), path).apply(_of_one_kind)
+    return _table(list(_json_values(text)), file).apply(_of_one_kind)
 
 
-def _table(values: list[Any], path: Path) -> pd.DataFrame:
+def _table(values: list[Any], file: File) -> pd.DataFrame:
     """Of objects, since a gap would round a column of long numbers."""
     match values:
         case [{"columns": list(columns), "data": list(rows)}]:
-            limits.check_filled_out(len(rows), max(len(columns), *map(len, rows), 0), path)
+            limits.check_filled_out(len(rows), max(len(columns), *map(len, rows), 0), file)
             return pd.DataFrame(rows, columns=columns, dtype=object)
         case [dict(document)] if wrapped := [value for value in document.values() if _is_records(value)]:
             records = max(wrapped, key=len)
         case [dict(document)] if all(isinstance(value, list | dict) for value in document.values()):
             keys = {key for cells in document.values() if isinstance(cells, dict) for key in cells}
-            limits.check_filled_out(len(keys), len(document), path)
+            limits.check_filled_out(len(keys), len(document), file)
             return pd.DataFrame(document, dtype=object)
         case [list(records)] | records:
             pass
@@ -41,17 +41,21 @@ def _table(values: list[Any], path: Path) -> pd.DataFrame:
         return pd.DataFrame({"text": records})
     if not _is_records(records):
         raise ValueError("it is not a list of objects, one for each row")
-    limits.ROWS.check(len(records), path)
+    limits.ROWS.check(len(records), file)
     flat = [_distinct(list(_flattened(record))) for record in records]
-    limits.check_filled_out(len(flat), len({key for record in flat for key in record}), path)
+    limits.check_filled_out(len(flat), len({key for record in flat for key in record}), file)
     return pd.DataFrame(flat, dtype=object)
 
 
 def _of_one_kind(cells: pd.Series) -> pd.Series:
     """Lists and objects become text, unless the column holds only lists."""
     kinds = set(map(type, cells.dropna()))
-    if kinds == {int} and cells.hasnans:
-        return cells if cells.dropna().abs().max() > 2**53 else cells.infer_objects()
+    if int in kinds and (kinds != {int} or cells.hasnans):
+        whole = [cell for cell in cells if type(cell) is int]
+        if kinds == {int} and min(whole) >= -(2**63) and max(whole) < 2**63:
+            return cells.astype("Int64")
+        if kinds <= {int, float} and max(map(abs, whole)) > 2**53:  # Only text holds these exactly.
+            return cells.map(str, na_action="ignore").astype("str")
     if kinds == {list} or not kinds & {list, dict}:
         return cells.infer_objects()
     return cells.map(lambda cell: json.dumps(cell, ensure_ascii=False) if isinstance(cell, list | dict) else cell)

@@ -1,14 +1,19 @@
-"""What DATA can name: a file, a folder, or a public data set."""
+"""What DATA can name: a file, a folder, an archive, or a public data set."""
 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from bemps_core.data.files import READERS, check_frame, read_tables
+from bemps_core.data import limits
+from bemps_core.data.containers import File, in_archive, in_folder, is_archive, plain_name
+from bemps_core.data.files import check_frame, read_table
+from bemps_core.data.folders import has_train_file, read_folder, split_named
+from bemps_core.data.parquet import as_frame
 from bemps_core.data.reading import AS_FOUND, Reading
 from bemps_core.errors import UserError
 from bemps_core.phrases import one_line
@@ -37,7 +42,7 @@ def read_source(source: str, reading: Reading = AS_FOUND) -> Source:
     if scheme in CATALOGUES:
         try:
             found = CATALOGUES[scheme](name)
-            for split in filter(None, (found.train, found.test)):
+            for split in filter(None, (found.train, found.test, found.validation)):
                 check_frame(split.frame, split.origin)
             return found
         except UserError:
@@ -46,49 +51,58 @@ def read_source(source: str, reading: Reading = AS_FOUND) -> Source:
             raise UserError(
                 f"{source} cannot be loaded ({one_line(error)}). Check the name and the connection."
             ) from error
-    path = Path(source).expanduser()
-    if not path.is_dir():
-        name = path.resolve().parent.name if path.stem.lower() == "train" else path.stem
-        return Source(name or path.stem, read_split(path, reading))
-    train, test = _find(path, "train"), _find(path, "test")
-    if train is None:
-        raise UserError(f"{path} has no train file, such as train.csv. Add one, or give the path of a file.")
-    return Source(path.resolve().name, read_split(train, reading), read_split(test, reading) if test else None)
+    return _from_path(Path(source).expanduser(), reading)
 
 
 def read_split(path: Path, reading: Reading = AS_FOUND) -> Split:
-    sheet = " (first sheet)" if path.suffix.lower() == ".xlsx" else ""
-    table = read_tables(path, reading)[0]
-    return Split(f"{path}{sheet}", table.frame.reset_index(drop=True), table.notes)
+    return _from_path(path, reading).train
 
 
-def _find(folder: Path, stem: str) -> Path | None:
-    named = sorted(path for path in folder.iterdir() if path.stem.lower() == stem and path.is_file())
-    found = [path for path in named if path.suffix.lower() in READERS] or named
-    if len(found) > 1:
-        raise UserError(
-            f"{folder} has both {found[0].name} and {found[1].name}. Keep one, or name the files with --test."
-        )
-    return found[0] if found else None
+def _from_path(path: Path, reading: Reading) -> Source:
+    if path.is_dir():
+        # Beside a train file there may be any number of other things.
+        files = top if has_train_file(top := in_folder(path, "*")) else in_folder(path, "**/*")
+        name, tables = path.resolve().name, read_folder(path, files, reading)
+    else:
+        stem = plain_name(path).stem
+        name = (path.resolve().parent.name if stem.lower() == "train" else stem) or stem
+        if is_archive(path):
+            with in_archive(path, limits.FILE) as files:
+                tables = read_folder(path, files, reading)
+        else:
+            tables = {"train": (path, read_table(File.at(path), reading))}
+    splits = {split: Split(str(where), table.frame, table.notes) for split, (where, table) in tables.items()}
+    return Source(name, splits["train"], splits.get("test"), tables["train"][1].label_column, splits.get("validation"))
 
 
 def _from_hub(spec: str) -> Source:
     import datasets
 
     name, *config = re.split(r":(?=[^:/\\]+$)", spec)
-    splits = datasets.load_dataset(name, *config)
+    splits = datasets.load_dataset(name, *config, **_as_written(datasets.load_dataset_builder(name, *config)))
     if "train" not in splits:
         raise UserError(f"hf:{spec} has no train split, only {', '.join(splits)}. Save one as a file.")
-
-    def read(split: str) -> Split:
-        frame = splits[split].to_pandas()
-        for column, feature in splits[split].features.items():
-            if isinstance(feature, datasets.ClassLabel):
-                frame[column] = frame[column].map(dict(enumerate(feature.names)))
-        return Split(f"hf:{spec} ({split})", frame)
-
+    read = {
+        split_named(split): Split(f"hf:{spec} ({split})", as_frame(rows.data.table, rows.features.to_dict()))
+        for split, rows in splits.items()
+        if split_named(split)
+    }
     title = "-".join([Path(name).resolve().name, *config])
-    return Source(title, read("train"), read("test") if "test" in splits else None)
+    return Source(title, read["train"], read.get("test"), validation=read.get("validation"))
+
+
+def _as_written(builder: Any) -> dict[str, Any]:
+    """The options that keep pandas from taking a CSV's "None" or "NA" for a gap, and its 007 for 7."""
+    if builder.name != "csv":
+        return {}
+    if not (features := builder.info.features):
+        return {"converters": dict.fromkeys(range(limits.COLUMNS.most), str)}
+    words = [name for name, kind in features.to_dict().items() if "names" in kind or "string" in kind.get("dtype", "")]
+    return {"converters": dict.fromkeys(words, _unless_blank)}
+
+
+def _unless_blank(cell: str) -> str | None:
+    return cell or None
 
 
 def _from_openml(number: str) -> Source:

@@ -1,18 +1,13 @@
-"""Cells into and out of Excel's workbooks, so that text stays text."""
+"""Cells into Excel's workbooks, so that text stays text."""
 
 import math
 import re
-import warnings
-from contextlib import closing
 from datetime import date, time
 from io import BytesIO
 from pathlib import Path
 from typing import Any
-from zipfile import ZipFile
 
 import pandas as pd
-
-from bemps_core.data import limits
 
 LONGEST_CELL = 32_767
 """In UTF-16, where an emoji counts twice."""
@@ -20,39 +15,6 @@ MOST_ROWS, MOST_COLUMNS = 1_048_575, 16_384
 NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
 _ESCAPE = re.compile("_x(00[01][0-9A-F]|005F)_", re.IGNORECASE)
 _LIKE_AN_ESCAPE = re.compile("_(?=x[0-9A-Fa-f]{4}_)")
-
-
-def read_sheet(path: Path) -> list[list[Any]]:
-    """The rows of the first sheet that shows anything, all of one length."""
-    from openpyxl import load_workbook
-
-    with ZipFile(path) as archive:
-        limits.WORKBOOK.check(sum(part.file_size for part in archive.infolist()), path)
-    with (
-        warnings.catch_warnings(action="ignore"),  # Of styles and extensions that openpyxl would not save.
-        closing(load_workbook(path, read_only=True, data_only=True, keep_links=False)) as book,
-    ):
-        sheets = sorted(book.worksheets, key=lambda sheet: sheet.sheet_state != "visible")
-        return next(filter(None, (_rows(sheet, path) for sheet in sheets)), [])
-
-
-def _rows(sheet: Any, path: Path) -> list[list[Any]]:
-    sheet.reset_dimensions()  # What a sheet says of its own size is often wrong.
-    rows, width, filled, seen, characters = [], 0, 0, 0, 0
-    for number, cells in enumerate(sheet.rows):
-        row = [None if cell.data_type == "e" else cell.value for cell in cells]
-        while row and row[-1] in (None, ""):
-            row.pop()
-        width, filled, seen = max(width, len(row)), filled + bool(row), seen + len(cells)
-        # Every cell can point at one long text.
-        characters += sum(len(cell) for cell in row if isinstance(cell, str))
-        limits.WORKBOOK.check(characters, path)
-        limits.GAPS.check(seen - path.stat().st_size if seen > limits.GAPS.most else 0, path)
-        if number > MOST_ROWS:
-            raise ValueError("it has more rows than a sheet can")
-        rows.append(row)
-    limits.check_filled_out(filled, width, path)
-    return [[*map(unescaped, row), *[None] * (width - len(row))] if row else row for row in rows] if filled else []
 
 
 def unescaped(cell: Any) -> Any:

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from bemps_core.atomic import replacing, scratch
 from bemps_core.data.cells import as_text, fold
+from bemps_core.data.formulas import guarded
 from bemps_core.data.workbooks import MOST_COLUMNS, MOST_ROWS, append_rows, save_workbook
 from bemps_core.errors import UserError
 from bemps_core.phrases import counted
@@ -21,7 +22,6 @@ Pieces = Iterable[pd.DataFrame]
 
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f]")
 """With these, a reader takes a CSV for a binary file."""
-_FORMULA = re.compile(r"\s*[=@＝＠＋－]|\s*[+-](?![\d.,]+(e[+-]?\d+)?$)", re.IGNORECASE)
 
 
 def beside(frame: pd.DataFrame, ours: Iterable[str]) -> pd.DataFrame:
@@ -76,6 +76,11 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
         _WRITERS[path.suffix.lower()]([frame], temporary)
 
 
+def write_csv(frame: pd.DataFrame, path: Path, separator: str) -> None:
+    with replacing(path) as temporary:
+        _write_delimited([frame], temporary, separator)
+
+
 def storable(cells: pd.Series) -> pd.Series:
     """A spreadsheet's column can mix numbers, dates and words, and Parquet's cannot."""
     try:
@@ -106,9 +111,7 @@ def _write_workbook(pieces: Pieces, path: Path) -> None:
 
 def _write_delimited(pieces: Pieces, path: Path, separator: str) -> None:
     def guard(value: object) -> object:
-        if not isinstance(value, str):
-            return value
-        return f"'{text}" if _FORMULA.match(text := _CONTROL.sub("", value)) else text
+        return guarded(_CONTROL.sub("", value)) if isinstance(value, str) else value
 
     def written(cells: pd.Series) -> pd.Series:
         """Cell by cell, so that none is spelt according to the others in its piece."""
@@ -116,12 +119,12 @@ def _write_delimited(pieces: Pieces, path: Path, separator: str) -> None:
             return cells.map(str, na_action="ignore")
         return pd.Series(list(map(guard, cells)), cells.index, object) if cells.dtype.kind == "O" else cells
 
+    decimal = "," if separator == ";" else "."  # Or a spreadsheet that expects semicolons makes a date of 4.5.
     # Without a byte-order mark Excel reads UTF-8 as a code page.
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         for number, piece in enumerate(pieces):
-            guarded = piece.apply(written)
-            guarded.rename(columns=guard).to_csv(
-                file, sep=separator, index=False, header=not number, lineterminator="\r\n"
+            piece.apply(written).rename(columns=guard).to_csv(
+                file, sep=separator, decimal=decimal, index=False, header=not number, lineterminator="\r\n"
             )
 
 

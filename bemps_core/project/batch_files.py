@@ -1,5 +1,6 @@
 """A sheet as the file that an annotator fills in."""
 
+import locale
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -12,8 +13,9 @@ from openpyxl.worksheet.datavalidation import DataValidation
 from openpyxl.worksheet.worksheet import Worksheet
 
 from bemps_core.atomic import replacing, write_text
+from bemps_core.data.formulas import guarded
 from bemps_core.data.workbooks import append_rows, save_workbook
-from bemps_core.data.writing import write_table
+from bemps_core.data.writing import write_csv
 from bemps_core.project import label_studio
 from bemps_core.project.classes import SKIP
 from bemps_core.project.pool import Pool
@@ -23,17 +25,30 @@ _TALLEST_ROW = 27
 """In lines. Excel hides the rest without a sign."""
 
 
-def write_batch(path: Path, rows: pd.DataFrame, classes: Mapping[str, str], pool: Pool) -> None:
+def write_batch(path: Path, rows: pd.DataFrame, classes: Mapping[str, str], pool: Pool, separator: str | None) -> None:
     """`rows` are as annotators see them, and `classes` has each name's description."""
     if path.suffix == ".json":
         if not (config := path.with_suffix(".xml")).exists():
             write_text(config, label_studio.config(list(rows), classes))
         write_text(path, label_studio.tasks(rows))
     elif path.suffix == ".csv":
-        write_table(rows.assign(id=rows["id"].map(pool.guarded), label=None, note=None), path)
+        ids = [row if guarded(row) != row else pool.guarded(row) for row in rows["id"]]  # One apostrophe is enough.
+        write_csv(rows.assign(id=ids, label=None, note=None), path, separator or _list_separator())
     else:
         with replacing(path) as temporary:
             save_workbook(_workbook(rows.assign(label=None, note=None), classes), temporary)
+
+
+def _list_separator() -> str:
+    """The one that a spreadsheet expects under this machine's regional settings: a semicolon beside decimal commas."""
+    before = locale.setlocale(locale.LC_NUMERIC)
+    try:
+        locale.setlocale(locale.LC_NUMERIC, "")
+        return ";" if locale.localeconv()["decimal_point"] == "," else ","
+    except locale.Error:  # The environment names a locale that is not installed.
+        return ","
+    finally:
+        locale.setlocale(locale.LC_NUMERIC, before)
 
 
 def _workbook(rows: pd.DataFrame, classes: Mapping[str, str]) -> Workbook:

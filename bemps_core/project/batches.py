@@ -77,7 +77,8 @@ def _write(path: Path, sheet: Sheet, ledger: Ledger, pool: Pool, settings: Setti
     rows = shown_rows(pool, ledger.layout, pool.ids.get_indexer(ids), settings.show_columns)
     if "doubted" in sheet.reasons.values():
         rows["earlier label"] = [names.get(labels.get(row, -1)) for row in ids]
-    write_batch(path, rows, {name: ledger.classes.descriptions[number] for number, name in names.items()}, pool)
+    classes = {name: ledger.classes.descriptions[number] for number, name in names.items()}
+    write_batch(path, rows, classes, pool, settings.separator)
 
 
 def cancel(project: Project, number: int | None = None) -> tuple[int, int]:

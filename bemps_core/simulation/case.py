@@ -39,7 +39,9 @@ class Case(BaseModel, frozen=True):
         for name in self.settings.strategies or []:
             find_strategy(name)
         check_writable(self.out)
-        dataset = load_dataset(self.data, test=self.test, **self.settings.pick(*COLUMNS, *SIZES))
+        dataset = load_dataset(
+            self.data, test=self.test, reading=self.settings.reading, **self.settings.pick(*COLUMNS, *SIZES)
+        )
         if dataset.kind == "text":
             settings = with_fitting_model(self.settings, dataset.pool.inputs["text"].tolist(), dataset.notes)
         else:

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from bemps_core import experiments
 from bemps_core.errors import UserError
 from bemps_core.phrases import suggest
-from bemps_core.settings import COLUMNS, Settings
+from bemps_core.settings import COLUMNS, READING, Settings
 from bemps_core.simulation.case import Case, Origin
 from bemps_core.simulation.departures import changed_settings
 from bemps_core.trust import require_trust, risks
@@ -101,8 +101,8 @@ def plan(
     for name, entry, used in _data_sets(config, data, test, data_folder):
         for variant, varied in variants.items():
             written = (config.model_extra or {}) | (entry.model_extra or {}) | varied
-            # A copy need not name its columns as the public data set does.
-            kept = {key: value for key, value in written.items() if used is entry or key not in COLUMNS}
+            # A copy need not be laid out as the public data set is, nor name its columns alike.
+            kept = {key: value for key, value in written.items() if used is entry or key not in (*COLUMNS, *READING)}
             # A number of seeds on the command line also wins over a single seed in the file.
             settings = Settings.parse(kept | ({"seed": None} if "seeds" in flags else {}) | dict(flags))
             departures = []

@@ -34,8 +34,8 @@ def test_a_cell_is_not_spelt_according_to_its_piece(tmp_path):
 def test_every_format_is_written_with_text_as_text(tmp_path, suffix):
     rows = pd.DataFrame({"id": ["007", "NA"], "text": ["=1+1", "é;\n,\t荷"], "n": ["-5", "-x"]})
     write_output([rows], path := tmp_path / f"out{suffix}")
-    guarded = rows.replace({"=1+1": "'=1+1", "-x": "'-x"}) if suffix.endswith("sv") else rows
-    assert read_file(path).to_numpy().tolist() == guarded.to_numpy().tolist()
+    assert read_file(path).to_numpy().tolist() == rows.to_numpy().tolist()
+    assert not suffix.endswith("sv") or "'=1+1" in path.read_text("utf-8")
     assert suffix != ".xlsx" or openpyxl.load_workbook(path).active["B2"].data_type == "s"
 
 

@@ -1,0 +1,172 @@
+"""Which of a table's first rows names its columns, if any does: it is the one that is unlike the rows below it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, time
+from itertools import pairwise
+from statistics import median, median_low
+from typing import Any
+
+from bemps_core.data.cells import NO_NUMBER, fold
+
+Row = Sequence[Any]
+"""With None for a blank cell."""
+
+SAMPLED_ROWS = 300
+_CANDIDATES, _SAMPLED_COLUMNS = 20, 40
+_SURE = 3
+"""The vote of a usual name."""
+_USUAL = re.compile(
+    r"([^\W\d]+[ _.])?(id|text|label|class|target|category|sentence|content|body|message|review|comment|description"
+    r"|question|tweet|utterance|query|document|abstract|title|subject|feedback)s?"
+)
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]{1,2}|\S*[^\W\d]\S*")
+_SURVEY_TOOL = re.compile(r'\{"ImportId":.*|Open-Ended Response')
+
+
+@dataclass(frozen=True)
+class Heading:
+    """Positions among the rows that are not blank. The data begin at `end`, which is `start` without a header."""
+
+    start: int
+    end: int
+    is_doubtful: bool = False
+
+
+def find_heading(rows: dict[int, Row], header: bool | None = None, expected: bool = True) -> Heading:
+    """`rows` are the first that are not blank, by number. Where a header is not `expected`, it must be beyond doubt."""
+    cells, start = list(rows.values()), _first_of_table(rows)
+    votes = _votes(cells[start], _below(cells, start))
+    is_sure = _SURE in votes
+    if header is False or (header is None and not is_sure and (sum(votes) < 0 or not expected)):
+        # What is above it may be a row with gaps, unless it is alone on its line.
+        start = next(at for at in range(start + 1) if at == start or (_filled(cells[at]) > 1 and _is_row(cells, at)))
+        return Heading(start, start)
+    extra = [at for at in range(start + 1, min(start + 3, len(cells) - 1)) if _is_subheading(cells, start, at)]
+    is_doubtful = header is None and not is_sure and sum(votes) <= (len(votes) == 1)
+    return Heading(start, max([start, *extra]) + 1, is_doubtful)
+
+
+def is_usual_name(cell: Any) -> bool:
+    return isinstance(cell, str) and len(cell) < 40 and bool(_USUAL.fullmatch(fold(cell)))
+
+
+def is_prose(cell: Any) -> bool:
+    return isinstance(cell, str) and len(_WORD.findall(cell[:200])) > 3
+
+
+def as_number(cell: Any) -> float | None:
+    if isinstance(cell, str):
+        return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell.strip()) else None
+    return cell if isinstance(cell, int | float) and not isinstance(cell, bool) else None
+
+
+def shares_values(row: Row, others: Sequence[Row]) -> bool:
+    """Whether it has a number, a code or a class where the others do. Any text would look like their texts."""
+    return sum(_votes([None if is_prose(cell) else cell for cell in row], others, missing=False)) < 0
+
+
+def _first_of_table(rows: dict[int, Row]) -> int:
+    """The first row that is as full as a typical one, which a title is not, unless another is more like a header."""
+    numbers, cells = list(rows), list(rows.values())
+    filled = list(map(_filled, cells))
+    typical = median_low(filled)
+    best = next(at for at, count in enumerate(filled) if count >= typical)
+    score = _score(cells, best)
+    # A header can have blanks, as over pandas' index.
+    for at in range(min(best, _CANDIDATES))[::-1]:
+        theirs, is_close = _score(cells, at), filled[at] > 1 and filled[at] == filled[best] - 1
+        if is_close and numbers[at] + 1 == numbers[best]:
+            is_better = theirs >= max(score, 0)
+        else:
+            is_better = theirs > 0 >= score and (2 * filled[at] >= typical or theirs >= _SURE)
+        if is_better:
+            best, score = at, theirs
+    # And a title can be as full as a typical row, where most rows have a text and nothing else.
+    for at in range(best + 1, min(best + _CANDIDATES, len(cells) - 1)):
+        signs = (filled[at] > filled[best]) + (numbers[at] > numbers[at - 1] + 1)
+        if (signs or filled[best] == 1) and (theirs := _score(cells, at)) > score and theirs >= _SURE - signs:
+            best, score = at, theirs
+    return best
+
+
+def _is_row(cells: list[Row], at: int) -> bool:
+    return _score(cells, at) < 0
+
+
+def _is_subheading(cells: list[Row], start: int, at: int) -> bool:
+    """A survey's questions under their codes, or units under names."""
+    row, below = cells[at], cells[start + 3 :] or cells[at + 1 :]
+    if any(isinstance(cell, str) and _SURVEY_TOOL.fullmatch(cell) for cell in row):
+        return True
+    if row == cells[start] or min(_votes([None if is_prose(cell) else cell for cell in row], below), default=0) < 0:
+        return False
+    echoes = any(cell and _letters(cell) == _letters(name) != "" for cell, name in zip(row, cells[start], strict=False))
+    return (echoes and _filled(row) > 1) or _votes(row, below).count(2) > 1
+
+
+def _score(cells: list[Row], at: int) -> int:
+    return sum(_votes(cells[at], _below(cells, at)))
+
+
+def _below(cells: list[Row], at: int) -> list[Row]:
+    return [row for row in cells[at + 1 :] if row != cells[at]]
+
+
+def _votes(row: Row, below: Sequence[Row], missing: bool = True) -> list[int]:
+    """For each cell, above 0 if it is like a column's name, and below 0 if it is like the cells under it."""
+    places = [place for place, cell in enumerate(row) if cell is not None]
+    numbers = [number for place in places if (number := as_number(row[place])) is not None]
+    steps = {round(after - before, 6) for before, after in pairwise(numbers)}
+    if len(numbers) > 2 and len(steps) == 1 and min(steps) > 0 and (numbers[0] == 0 or numbers[0] > 100):
+        return [2]  # pandas' own names, years, or wavelengths.
+    places = list(dict.fromkeys(places[: _SAMPLED_COLUMNS // 2] + places[-_SAMPLED_COLUMNS // 2 :]))
+    columns = ([other[at] for other in below if at < len(other) and other[at] is not None] for at in places)
+    return [_vote(row[at], column) for at, column in zip(places, columns, strict=True) if column or missing]
+
+
+def _vote(cell: Any, column: list[Any]) -> int:
+    if cell in column:
+        return -1
+    if is_usual_name(cell):
+        return _SURE
+    if not column:
+        return int(not is_prose(cell))
+    column = [other for other in column if not _is_missing(other)]
+    if _is_missing(cell) or not column:
+        return 0
+    numbers = [number for number in map(as_number, column) if number is not None]
+    if len(numbers) > 0.8 * len(column):
+        if (number := as_number(cell)) is None:
+            return 2
+        margin = max(max(numbers) - min(numbers), 1)
+        return -1 if min(numbers) - margin <= number <= max(numbers) + margin else 1
+    shapes = [shape for shape in map(_shape, column) if shape]
+    if len(shapes) > 0.8 * len(column) and len(set(shapes)) < 4:
+        return -1 if _shape(cell) in shapes else 2
+    if is_prose(cell):
+        is_question = cell.endswith("?") and 10 * sum(str(other).endswith("?") for other in column) < len(column)
+        return 0 if is_question else -1 if 2 * sum(map(is_prose, column)) > len(column) else 1
+    is_category = 2 * len(set(column)) <= len(column)
+    return int(is_category or 3 * len(str(cell)) < median(len(str(other)) for other in column))
+
+
+def _shape(cell: Any) -> str | None:
+    """What dates, or codes such as R_1001, have in common."""
+    if isinstance(cell, date | time):
+        return "date"
+    return re.sub(r"\d+", "0", text) if re.search(r"\d", text := str(cell)[:200]) and not is_prose(cell) else None
+
+
+def _is_missing(cell: Any) -> bool:
+    return isinstance(cell, str) and len(cell) < 9 and cell.strip().lower() in NO_NUMBER
+
+
+def _letters(cell: Any) -> str:
+    return re.sub(r"[\W_]", "", fold(str(cell or "")[:200]))
+
+
+def _filled(row: Row) -> int:
+    return len(row) - row.count(None)
