@@ -1,6 +1,6 @@
 """Kill each writing command at random moments, and check what is left and that the work goes on.
 
-python benchmarks/kills.py [--kills 200] [--seed 0] [--ctrl-c] [COMMAND...]
+python benchmarks/kills.py [--kills 200] [--seed 0] [--ctrl-c] [--lose-journal] [COMMAND...]
 
 It stops at the first acknowledged answer that is lost or doubled, batch that is half issued, lock that is stuck,
 process that is left behind, or resumed simulation that differs from an unbroken one.
@@ -34,6 +34,7 @@ from bemps_core.simulation.demo import SAMPLE
 SHARES = {
     **{"add-labels": 40, "next": 30, "simulate": 25, "add-data": 20, "label": 15, "init": 15, "classes": 10},
     **{"cancel": 10, "export-labels": 10, "predict": 10, "export-model": 5, "compare": 5, "first-run": 5},
+    **{"retract": 5, "restore": 5},
 }
 SIMULATION = [
     *("simulate", SAMPLE, "--model=sentence-transformers/all-MiniLM-L6-v2", "--pool-size=150", "--test-size=50"),
@@ -44,7 +45,8 @@ SIMULATION = [
 class World:
     """One project and one simulation, which live through all the kills. A method is one try at a command."""
 
-    def __init__(self, folder, number, seed):
+    def __init__(self, folder, number, seed, loses_journal):
+        self.loses_journal = loses_journal
         self.folder, self.random, self.kills = folder, random.Random(seed), Counter()
         self.interrupter = Interrupter(folder, number, self.random)
         self.interrupter.usual["label"] = 0, 20
@@ -52,7 +54,7 @@ class World:
         self.job, self.resumed = folder / "job", self.path()
         self.finish("init", self.job, self.rows(4000), "--classes=low,high", "--set=trees=10", "--batch-size=20")
         self.project = Project(self.job)
-        self.finish("add-labels", self.job, self.answers(self.free(30)))
+        self.finish("add-labels", self.job, self.answers(self.free(30)), "--force")
 
     def path(self, suffix=""):
         return self.folder / f"{uuid.uuid4().hex[:8]}{suffix}"
@@ -80,6 +82,9 @@ class World:
     def interrupt(self, *arguments, **options):
         is_hit = self.interrupter.run(self.kind, arguments, **options)
         self.kills[self.kind] += is_hit
+        if self.loses_journal or self.kind == "restore":
+            self.project.journal.path.unlink(missing_ok=True)
+            self.finish("restore", self.job)
         self.check()
         return is_hit
 
@@ -103,10 +108,19 @@ class World:
 
     def add_labels(self):
         path = self.answers(rows := self.free(30))
-        is_hit = self.interrupt("add-labels", self.job, path)
+        is_hit = self.interrupt("add-labels", self.job, path, "--force")
         assert len(self.ledger.labels.keys() & rows) in ((0, 30) if is_hit else (30,))
-        self.finish("add-labels", self.job, path)
+        self.finish("add-labels", self.job, path, "--force")
         self.acknowledged.update(rows)
+
+    def retract(self):
+        self.finish("add-labels", self.job, path := self.answers(rows := self.free(30)), "--force")
+        is_hit = self.interrupt("retract", self.job, "--file", path.name)
+        assert len(self.ledger.labels.keys() & rows) in ((0, 30) if is_hit else (0,))
+
+    def restore(self):
+        self.project.journal.path.unlink()
+        self.interrupt("restore", self.job)
 
     def next(self, env=None):
         rows = [row for sheet in self.ledger.open_files for row in self.ledger.waiting(sheet)]
@@ -227,6 +241,7 @@ def main():
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--ctrl-c", action="store_true", help="in place of SIGKILL")
+    parser.add_argument("--lose-journal", action="store_true", help="delete it after each kill, and restore it")
     arguments = parser.parse_args()
     shares = {name: SHARES[name] for name in arguments.commands or SHARES}
     with tempfile.TemporaryDirectory() as scratch:
@@ -234,7 +249,8 @@ def main():
         from bemps.flows.embedded import prefect_api
 
         with prefect_api():
-            world = World(Path(scratch), signal.SIGINT if arguments.ctrl_c else signal.SIGKILL, arguments.seed)
+            number = signal.SIGINT if arguments.ctrl_c else signal.SIGKILL
+            world = World(Path(scratch), number, arguments.seed, arguments.lose_journal)
             while world.kills.total() < arguments.kills:
                 world.kind = min(shares, key=lambda name: world.kills[name] / shares[name])
                 getattr(world, world.kind.replace("-", "_"))()

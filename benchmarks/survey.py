@@ -151,7 +151,7 @@ def _run(job, name, size):
 COMMANDS = {
     "init": "init new rows.parquet {model}",
     "next": "next job --new",
-    "add-labels": "add-labels job answers.csv",
+    "add-labels": "add-labels job answers.csv --force",
     "status": "status job",
     "classes": "classes job --add another",
     "add-data": "add-data job more.parquet",

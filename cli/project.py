@@ -10,6 +10,7 @@ import typer
 from typer import Argument, Option
 
 from bemps.cli import options
+from bemps_core.data.reading import Reading
 from bemps_core.errors import UserError
 from bemps_core.phrases import counted
 
@@ -43,6 +44,9 @@ def init(
     preset: options.Preset = None,
     model: options.Model = None,
     strategy: Annotated[str | None, Option(metavar="NAME", help="Default: the preset's.")] = None,
+    sheet: options.Sheet = None,
+    header: options.Header = None,
+    encoding: options.Encoding = None,
     others: options.Others = None,
 ) -> None:
     """Make a labelling project from a file of rows. Labels already in it are kept."""
@@ -111,24 +115,58 @@ def add_labels(
     files: Annotated[list[Path], Argument(metavar="FILE...", help="Batch files with answers.")],
     annotator: Annotated[str, Option(metavar="NAME", help="Whose they are: a name, or their file's number.")] = "",
     new_classes: Annotated[bool, Option("--new-classes", help="Make a class of each unknown label.")] = False,
-    force: Annotated[bool, Option("--force", help="Take answers that look like an old copy's.")] = False,
+    force: Annotated[
+        bool, Option("--force", help="Also take answers that seem old, are for rows never issued, or were retracted.")
+    ] = False,
+    sheet: options.Sheet = None,
+    header: options.Header = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Take in answered batch files."""
     from bemps_core.project import inbox
     from bemps_core.project.folder import Project
 
-    outcome = inbox.add_labels(Project(project), files, annotator, new_classes, force)
+    outcome = inbox.add_labels(Project(project), files, annotator, new_classes, force, Reading(sheet, header, encoding))
     outcome.notes = outcome.notes or ["No answers were found."]
     _finish(outcome)
 
 
 @commands.command()
-def add_data(project: Folder, data: Data) -> None:
+def retract(
+    project: Folder,
+    file: Annotated[str | None, Option(metavar="NAME", help="The answers that came in this file.")] = None,
+    annotator: Annotated[str | None, Option(metavar="NAME", help="The answers of this person.")] = None,
+) -> None:
+    """Take back a file's answers, or a person's. Those that they replaced count again."""
+    from bemps.cli.status import print_lines
+    from bemps_core.project import retracting
+    from bemps_core.project.folder import Project
+
+    print_lines(*retracting.retract(Project(project), file, annotator))
+
+
+@commands.command()
+def restore(project: Folder) -> None:
+    """Rebuild a journal that is damaged or missing, from its copies."""
+    from bemps.cli.status import print_lines
+    from bemps_core.project import restoring
+
+    print_lines(*restoring.restore(project))
+
+
+@commands.command()
+def add_data(
+    project: Folder,
+    data: Data,
+    sheet: options.Sheet = None,
+    header: options.Header = None,
+    encoding: options.Encoding = None,
+) -> None:
     """Add rows to the pool. Those that it has already are passed over."""
     from bemps_core.project import data as rows
     from bemps_core.project.folder import Project
 
-    _finish(rows.add_data(Project(project), data))
+    _finish(rows.add_data(Project(project), data, reading=Reading(sheet, header, encoding)))
 
 
 @commands.command()
@@ -199,30 +237,36 @@ def predict(
     project: Annotated[Path, Argument(metavar="PROJECT", help="A project, or an exported model.")],
     out: Annotated[Path, Option(metavar="FILE", help="In the format of its extension.")],
     data: Annotated[str | None, Argument(metavar="[DATA]", help="New rows. Default: the project's own.")] = None,
+    sheet: options.Sheet = None,
+    header: options.Header = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Classify the project's rows, or new ones, with every label so far."""
     from bemps.cli import results
 
-    results.predict(project, data, out)
+    results.predict(project, data, out, Reading(sheet, header, encoding))
 
 
 @commands.command()
 def export(
     project: Folder,
     labels: Annotated[Path | None, Option(metavar="FILE", help="Write the labelled rows here.")] = None,
+    answers: Annotated[
+        Path | None, Option(metavar="FILE", help="Write every answer here, with who gave it and what became of it.")
+    ] = None,
     model: Annotated[Path | None, Option(metavar="DIR", help="Write an MLflow model here.")] = None,
     register_as: options.RegisterAs = None,
     fine_tune: Annotated[bool, Option("--fine-tune", help="Make the model a fine-tuned transformer.")] = False,
     base: Annotated[str | None, Option(metavar="NAME", help="The one to fine-tune. Default: the encoder.")] = None,
 ) -> None:
-    """Write out the labelled rows, or a model to deploy."""
-    if not (labels or model or register_as):
-        raise UserError("Pass --labels FILE, --model DIR or --register-as NAME.")
+    """Write out the labelled rows, the answers, or a model to deploy."""
+    if not (labels or answers or model or register_as):
+        raise UserError("Pass --labels FILE, --answers FILE, --model DIR or --register-as NAME.")
     if (fine_tune and not (model or register_as)) or (base and not fine_tune):
         raise UserError("--base goes with --fine-tune, and --fine-tune with --model or --register-as.")
     from bemps.cli import results
 
-    results.export(project, labels, model, register_as, fine_tune, base)
+    results.export(project, labels, answers, model, register_as, fine_tune, base)
 
 
 def _finish(outcome: "Outcome") -> None:

@@ -10,6 +10,7 @@ import typer
 
 from bemps.cli.display import say, showing_progress
 from bemps.cli.status import print_outcome
+from bemps_core.data.reading import Reading
 from bemps_core.data.sources import Split, read_source
 from bemps_core.data.writing import check_output, check_size, joined, of_one_type, write_output
 from bemps_core.errors import UserError
@@ -18,16 +19,18 @@ from bemps_core.project import wording
 from bemps_core.project.exported import check_model_folder, check_registry_name, is_model
 from bemps_core.project.folder import Project
 from bemps_core.project.inbox import collect
-from bemps_core.project.labelled import labelled_rows
+from bemps_core.project.labelled import all_answers, labelled_rows, left_out
 
 if TYPE_CHECKING:
     from bemps_core.project.classifier import Classifier
     from bemps_core.project.learning import Learning
 
 
-def predict(source: Path, data: str | None, out: Path) -> None:
+def predict(source: Path, data: str | None, out: Path, reading: Reading) -> None:
     check_output(out)
-    split = read_source(data).train if data else None
+    split = read_source(data, reading).train if data else None
+    for note in split.notes if split else ():
+        say(note)
     if split or not is_model(source):
         check_size(out, len(split.frame) if split else Project(source).journal.read().rows)
     if is_model(source):
@@ -46,15 +49,29 @@ def predict(source: Path, data: str | None, out: Path) -> None:
 
 
 def export(
-    source: Path, labels: Path | None, model: Path | None, register_as: str | None, fine_tune: bool, base: str | None
+    source: Path,
+    labels: Path | None,
+    answers: Path | None,
+    model: Path | None,
+    register_as: str | None,
+    fine_tune: bool,
+    base: str | None,
 ) -> None:
     check_registry_name(register_as)
+    if labels and answers and labels.resolve() == answers.resolve():
+        raise UserError("--labels and --answers name one file. Give each its own.")
+    for path in filter(None, (labels, answers)):
+        check_output(path)
     if model:
         check_model_folder(model)
     with _with_answers(source) as project:
         if labels:
             with showing_progress():
                 _write([labelled_rows(project)], labels)
+            say(left_out(project))
+        if answers:
+            with showing_progress():
+                _write([all_answers(project)], answers, "answer")
         if model or register_as:
             with _trained(project) as learning:
                 from bemps.tracking.models import register_model, save_model
@@ -101,6 +118,6 @@ def _classified(model: "Classifier", split: Split, out: Path) -> Iterator[pd.Dat
     return (joined(rows.loc[piece.index], piece) for piece in model.predict_in_pieces(split))
 
 
-def _write(pieces: Iterable[pd.DataFrame], path: Path) -> None:
-    say(f"Wrote {counted(write_output(pieces, path), 'row')}.")
+def _write(pieces: Iterable[pd.DataFrame], path: Path, unit: str = "row") -> None:
+    say(f"Wrote {counted(write_output(pieces, path), unit)}.")
     print(path.resolve())

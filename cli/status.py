@@ -31,24 +31,26 @@ def print_outcome(outcome: "Outcome", as_messages: bool = False) -> None:
 
 
 def print_status(facts: dict[str, Any], report: Path) -> None:
-    _lines(f"{facts['name']}, round {facts['round']}: {wording.progress(facts)}", *wording.coverage(facts))
-    _lines(*(f"Waiting for {counted(rows, 'row')} of {name}." for name, rows in facts["open"].items()), "")
-    _lines(*wording.headline(facts), style="bold")
+    print_lines(f"{facts['name']}, round {facts['round']}: {wording.progress(facts)}", *wording.coverage(facts))
+    print_lines(*(f"Waiting for {counted(rows, 'row')} of {name}." for name, rows in facts["open"].items()), "")
+    print_lines(*wording.headline(facts), style="bold")
     if len(trend := facts["trend"][-6:]) > 1:
-        _lines("By labels: " + ", ".join(f"{point['accuracy']:.0%} at {point['labels']:,}" for point in trend) + ".")
+        print_lines(
+            "By labels: " + ", ".join(f"{point['accuracy']:.0%} at {point['labels']:,}" for point in trend) + "."
+        )
     if rows := wording.class_rows(facts):
         width = len(wording.CLASS_HEADER) if facts["estimate"] else 2
         _table(wording.CLASS_HEADER[:width], [row[:width] for row in rows])
         if any("too few" in row for row in rows):
-            _lines(wording.TOO_FEW, style="dim")
+            print_lines(wording.TOO_FEW, style="dim")
     if (disagreements := facts["disagreements"]) or facts["agreement"]:
-        _lines("", wording.agreement(facts) or "Answers that disagree:")
-        _lines(*(f"  {wording.disagreement(one)}" for one in disagreements[:_MOST_LISTED]))
+        print_lines("", wording.agreement(facts) or "Answers that disagree:")
+        print_lines(*(f"  {wording.disagreement(one)}" for one in disagreements[:_MOST_LISTED]))
         if len(disagreements) > _MOST_LISTED:
-            _lines(f"  and {len(disagreements) - _MOST_LISTED:,} more, in --json and the report")
-    _lines("", *facts["advice"])
+            print_lines(f"  and {len(disagreements) - _MOST_LISTED:,} more, in --json and the report")
+    print_lines("", *facts["advice"])
     if report.exists():
-        _lines(f"Report: {report.resolve()}", style="dim")
+        print_lines(f"Report: {report.resolve()}", style="dim")
 
 
 def print_classes(ledger: Ledger) -> None:
@@ -57,7 +59,7 @@ def print_classes(ledger: Ledger) -> None:
     _table(["Class", "Labels", "Description"], rows)
 
 
-def _lines(*lines: str, style: str = "") -> None:
+def print_lines(*lines: str, style: str = "") -> None:
     for line in lines:
         out.print(plain(line, style), soft_wrap=True)
 

@@ -48,9 +48,12 @@ class Job:
         return to or path
 
     def add(self, rows, name="answers.csv", **options):
+        """Answers for rows that were mostly never issued are forced in, unless the test says otherwise."""
         if isinstance(rows, dict):
             rows = pd.DataFrame(rows.items(), columns=["id", "label"])
         rows.to_csv(self.folder / name, index=False)
+        issued = {row for sheet in self.ledger.sheets.values() for row in sheet.reasons}
+        options.setdefault("force", 2 * rows["id"].isin(issued).sum() < len(rows))
         return self.add_files(self.folder / name, **options)
 
     def add_files(self, *paths, **options):

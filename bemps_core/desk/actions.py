@@ -25,6 +25,8 @@ class Give(BaseModel):
     sheet: str | None = None
     why: Literal["searched", "doubted"] | None = None
     """How a row that is not from the queue came to be asked."""
+    seen: int | None = None
+    """The length of `Ledger.files` when its earlier answers were shown."""
 
     def record(self, ledger: Ledger, record: Record, pool: Pool) -> None:
         if self.key in ledger.keys:
@@ -34,7 +36,16 @@ class Give(BaseModel):
             raise UserError(f'This project did not ask for a row "{self.row}".')
         if self.label is not None and self.label not in ledger.classes.descriptions:
             raise UserError("This project has no such class.")
-        facts = self.model_dump(exclude={"kind"}) | {"who": fold(self.who), "note": self.note.strip()}
+        for vote in ledger.votes(self.row) if self.seen is not None else ():
+            if ledger.is_ruling(vote) and vote.file >= (self.seen or 0) and vote.who != fold(self.who):
+                raise UserError(
+                    f"{ledger.annotators[vote.who]} settled that row while you had it open, and their ruling stands. "
+                    "To change it, open the row in History."
+                )
+        facts = self.model_dump(exclude={"kind", "seen"}) | {
+            "who": " ".join(self.who.split()),
+            "note": self.note.strip(),
+        }
         record("page_answer", saved=time.time(), **facts)
 
 

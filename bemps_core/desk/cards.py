@@ -37,8 +37,11 @@ def answered(ledger: Ledger, row: str, who: str) -> dict[str, Any]:
     is_own = len(votes) == 1 and votes[0].who == who and ledger.is_from_page(votes[0])
     return {
         **({"sheet": votes[0].sheet, "why": votes[0].why} if is_own else {"why": "doubted"}),
-        "votes": [{"who": vote.who, "label": ledger.label(vote), "note": vote.note} for vote in votes],
+        "votes": [
+            {"who": ledger.annotators[vote.who], "label": ledger.label(vote), "note": vote.note} for vote in votes
+        ],
         "note": votes[0].note if is_own else "",
+        "seen": len(ledger.files),
     }
 
 

@@ -1,63 +1,187 @@
-"""Which sheet an answer belongs to, and whose it is. Files get renamed, cut up and merged on their way back."""
+"""Which sheet an answer belongs to, and whose it is. Files get renamed, copied, cut up and merged on their way back.
+
+Two answers are one person's only on evidence: they bear the same name, or they came in one file that was saved again.
+"""
 
 import re
+from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 from bemps_core.data.cells import fold
 from bemps_core.errors import UserError
-from bemps_core.project.answer_files import AnswerFile, Reply
-from bemps_core.project.ledger import Ledger, Reason, Sheet
+from bemps_core.project.answer_files import Reply
+from bemps_core.project.ledger import DATA, Answer, File, Ledger, Sheet
+
+AND = "; "
+"""Between the names in an export's `annotator`."""
+_MADE_UP = re.compile(rf"annotator \d+|user \S+|{DATA}")
 
 
 class Attribution:
-    """For one file, which has the `rows`, and which the user may have said is `annotator`'s."""
+    """For one file, which lists the `rows`, and which the user may have said is `annotator`'s."""
 
-    def __init__(self, ledger: Ledger, file: AnswerFile, rows: set[str], annotator: str) -> None:
-        self.ledger, self.file, self.annotator = ledger, file, annotator
+    def __init__(self, ledger: Ledger, file: File, rows: set[str], annotator: str) -> None:
+        self.ledger, self.file, self.rows, self.annotator = ledger, file, rows, annotator
         self.fits = {
             name: (len(rows & sheet.reasons.keys()), bool(re.search(rf"{Path(name).stem}(?!\d)", file.name)))
             for name, sheet in ledger.sheets.items()
         }
         """How like each sheet the file is: by its rows, and then by its name."""
+        self.author = _in_full(annotator) or self._earlier_author() or self._made_up_author()
 
-    def find(self, row: str, reply: Reply) -> tuple[str, Sheet | None, Reason | None]:
-        """The `who`, `sheet` and `why` of the answer."""
-        who, ledger = fold(self.annotator or reply.who), self.ledger
-        who = f"annotator {who}" if who.isdecimal() else who
-        sheets = [sheet for sheet in ledger.sheets.values() if row in sheet.reasons and not sheet.is_queue]
-        # A row that was labelled on the page comes back in a file as an export that someone has corrected.
-        votes = [vote for vote in ledger.votes(row) if who in ("", vote.who)]
-        if votes and not sheets and ((last := votes[-1]).why or last.sheet):
-            return last.who, ledger.sheets.get(last.sheet or ""), last.why
-        return *self._among(sheets, row, who), None
-
-    def _among(self, sheets: list[Sheet], row: str, who: str) -> tuple[str, Sheet | None]:
+    def was_asked(self, row: str, reply: Reply) -> bool:
+        """Whether the project put the row to anyone, or the reply is a line of its own export."""
+        is_issued = any(row in sheet.reasons for sheet in self.ledger.sheets.values())
         answers = self.ledger.answers.get(row, [])
-        # The very same file again is the same person's, and no answer to a later question about the row.
-        for answer in answers:
-            sheet = self.ledger.sheets.get(answer.sheet or "")
-            names_another = any(self.fits[other.name][1] for other in sheets if other is not sheet)
-            source = self.ledger.files[answer.file]
-            was_unnamed = answer.who == (sheet.annotator if sheet else "data") and source.name == self.file.name
-            is_same = who in ("", answer.who) or (was_unnamed and not who.startswith("annotator "))
-            if source.digest == self.file.digest and is_same and not names_another:
-                return answer.who, sheet
-        if not sheets:
-            return who or (answers[-1].who if answers else "data"), None
-        sheet = self._best(sheets, row, who)
-        return self._holder(sheet) if who in ("", sheet.annotator) else who, sheet
+        return is_issued or any(one.why or one.who in _names(reply.who) for one in answers)
 
-    def _best(self, sheets: list[Sheet], row: str, who: str) -> Sheet:
-        best = max((self.fits[sheet.name], sheet.batch) for sheet in sheets)
-        sheets = [sheet for sheet in sheets if (self.fits[sheet.name], sheet.batch) == best]
-        if len(sheets) == 1:
-            return sheets[0]
-        if not who:
+    def sheet(self, row: str, reply: Reply) -> Sheet | None:
+        sheets = [sheet for sheet in self.ledger.sheets.values() if row in sheet.reasons and not sheet.is_queue]
+        sheets = [sheet for sheet in sheets if sheet.name == reply.sheet] or sheets
+        if reply.is_task and not reply.sheet:  # An export has the tasks of every batch, and format 1's name none.
+            sheets = [one for one in sheets if (one.reasons[row] == "doubted") == reply.is_second_look] or sheets
+        if len(sheets) < 2:
+            return next(iter(sheets), None)
+        who = _in_full(self.annotator or reply.who)
+        # The very same answer again is no answer to a later question about the row.
+        if not any(self.fits[sheet.name][1] for sheet in sheets):
+            for answer in self.ledger.answers.get(row, ()):
+                is_namesake = reply.time or self.ledger.files[answer.file].name == self.file.name
+                was_unnamed = is_namesake and self._is_unnamed(answer) and not _is_number(who)
+                is_theirs = fold(who) in ("", answer.who) or was_unnamed
+                if is_theirs and self._came_with(answer, reply.time) and answer.sheet:
+                    return self.ledger.sheets[answer.sheet]
+        ranks = {sheet.name: (self.fits[sheet.name], self.file.saved >= sheet.time, sheet.batch) for sheet in sheets}
+        sheets = [sheet for sheet in sheets if ranks[sheet.name] == max(ranks.values())]
+        if len(sheets) > 1 and not who:
             raise UserError(f'several annotators were given "{row}". Say whose answer it is with --annotator.')
-        theirs = [sheet for sheet in sheets if who in (sheet.annotator, self._holder(sheet))]
+        theirs = [sheet for sheet in sheets if fold(who) in (sheet.annotator, self._holder(sheet))]
         return (theirs + [sheet for sheet in sheets if row in self.ledger.waiting(sheet)] + sheets)[0]
+
+    def answers(self, row: str, reply: Reply, sheet: Sheet | None, label: int | None) -> list[Answer]:
+        """One, unless the reply is a line of an export that names several people."""
+        name = sheet.name if sheet else None
+        given = Answer(row, label, reply.note, "", name, len(self.ledger.files), time=reply.time)
+        if own := self._own_answers(given, reply, sheet):
+            return [replace(given, who=one.who, sheet=one.sheet, why=one.why, twin=one.twin) for one in own]
+        who = _in_full(self.annotator or reply.who)
+        if sheet and fold(who) == sheet.annotator:
+            who = self._holder(sheet)
+        elif reply.time and not self.annotator:  # It may have been given a name when it first came.
+            who = next((one.who for one in self.ledger.answers.get(row, ()) if one.time == reply.time), who)
+        return [replace(given, who=self.ledger.meet(who or self.author))]
+
+    def _own_answers(self, given: Answer, reply: Reply, sheet: Sheet | None) -> list[Answer]:
+        """What the named people have said of the row, if the file is no sheet of theirs but repeats or amends that."""
+        names = _names(self.annotator or reply.who)
+        earlier = [one for one in self.ledger.answers.get(given.row, ()) if one.who in names]
+        if not earlier or reply.is_task:
+            return []
+        if sheet and (
+            self.fits[sheet.name][1] or given.row in self.ledger.waiting(sheet) or _is_number(self.annotator)
+        ):
+            return []
+        votes = [vote for vote in self.ledger.votes(given.row) if vote.who in names]
+        votes = [vote for vote in votes if (vote.twin or vote.row) == reply.id] or votes
+        if same := [vote for vote in votes if self.ledger.label(vote) == given.label]:
+            return same[:1]
+        # A label that they gave before a ruling is an old copy's, and no change to the ruling.
+        latest = {one.voter: one for one in earlier if one.twin is None}
+        overruled = [one for one in latest.values() if one not in votes and self.ledger.label(one) == given.label]
+        return overruled[-1:] or votes or earlier[-1:]
+
+    def originals(self, answers: list[Answer]) -> dict[str | None, str]:
+        """By sheet, the annotator whose file this one is a copy of: it names nobody, and has only answers of theirs.
+
+        Counted as a second person, a renamed copy would agree with its original every time, and outvote others.
+        """
+        if self.annotator:
+            return {}
+        ours = [answer for answer in answers if answer.who == fold(self.author)]
+        earlier = defaultdict(list)
+        for row in {row for one in ours for row in (self.ledger.sheets[one.sheet].reasons if one.sheet else self.rows)}:
+            for one in self.ledger.answers.get(row, ()):
+                earlier[one.who, one.sheet].append(one)
+        found = {}
+        for (who, sheet), theirs in earlier.items():
+            rows, said = {one.row for one in theirs}, {(one.row, self.ledger.label(one)) for one in theirs}
+            both = {(one.row, one.label) for one in ours if one.sheet == sheet and one.row in rows}
+            is_whole = len(rows & self.rows) > len(rows) / 2 or any(map(self._came_with, theirs))
+            if both and both <= said and is_whole and who != fold(self.author):
+                found[sheet] = who
+        return found
+
+    def newly_named(self, answers: list[Answer]) -> dict[str, list[Answer]]:
+        """By name, the answers that this file gave before, when nobody had said whose it was."""
+        given = {(answer.row, answer.sheet): answer for answer in answers}
+        earlier = defaultdict(list)
+        for row in {row for row, _ in given}:
+            for one in filter(self._is_unnamed, self.ledger.answers.get(row, ())):
+                earlier[one.file].append(one)
+        named = defaultdict(list)
+        for number, theirs in earlier.items():
+            pairs = [(one, now) for one in theirs if (now := given.get((one.row, one.sheet)))]
+            # A file that said something else under this name may have been another person's.
+            is_same = self._is_same_file(file := self.ledger.files[number], by_anyone=True)
+            is_same |= (file.name, file.digest) == (self.file.name, self.file.digest)
+            is_same &= all(self.ledger.label(one) == now.label for one, now in pairs)
+            for one, now in pairs:
+                is_named = self.annotator or not (now.who == fold(self.author) or one.who.startswith("user "))
+                if is_named and one.who != now.who and (is_same or one.time == now.time):
+                    named[now.who].append(one)
+        return named
+
+    def _came_with(self, answer: Answer, time: float | None = None) -> bool:
+        return self.ledger.files[answer.file].digest == self.file.digest or answer.time == time
+
+    def _is_unnamed(self, answer: Answer) -> bool:
+        made_up = _MADE_UP.fullmatch(answer.who) or fold(self.ledger.files[answer.file].name) in answer.who
+        return bool(made_up) and not self.ledger.is_from_page(answer)
+
+    def _is_same_file(self, other: File, by_anyone: bool = False) -> bool:
+        is_same = other.path == self.file.path if other.path else other.name == self.file.name
+        return is_same and (by_anyone or not other.editor or self.file.editor in ("", other.editor))
+
+    def _earlier_author(self) -> str:
+        """Whoever answered some of these rows in this file, as it was saved before."""
+        answers = [one for row in self.rows for one in self.ledger.answers.get(row, ())]
+        answers += [one for one in self.ledger.retracted if one.row in self.rows]
+        people = {answer.who for answer in answers}
+        for number, file in reversed(list(enumerate(self.ledger.files))):
+            if self._is_same_file(file):
+                who = fold(file.annotator) or next((one.who for one in answers if one.file == number), "")
+                if who in people:
+                    return self.ledger.annotators[who]
+        return ""
+
+    def _made_up_author(self) -> str:
+        """The annotator of the sheet whose name the file still has, or else the shortest free name for the file."""
+        for sheet in self.ledger.sheets.values():
+            is_taken = any(answer.who == sheet.annotator for answer in self._answers_to(sheet))
+            if Path(sheet.name).stem == Path(self.file.name).stem and not is_taken:
+                return sheet.annotator
+        taken = {fold(file.annotator) for file in self.ledger.files if not self._is_same_file(file)}
+        path = Path(self.file.path)
+        names = [path.name, f"{path.parent.name}/{path.name}", self.file.path, f"{self.file.path} ({self.file.editor})"]
+        return next((name for name in names if fold(name) not in taken), names[-1])
+
+    def _answers_to(self, sheet: Sheet) -> list[Answer]:
+        return [one for row in sheet.reasons for one in self.ledger.answers.get(row, ()) if one.sheet == sheet.name]
 
     def _holder(self, sheet: Sheet) -> str:
         """Whoever first answered the sheet."""
-        answers = [one for row in sheet.reasons for one in self.ledger.answers.get(row, ()) if one.sheet == sheet.name]
+        answers = self._answers_to(sheet)
         return min(answers, key=lambda answer: answer.file).who if answers else sheet.annotator
+
+
+def _in_full(name: str) -> str:
+    return f"annotator {name}" if (name := " ".join(name.split())).isdecimal() else name
+
+
+def _is_number(name: str) -> bool:
+    return fold(_in_full(name)).startswith("annotator ")
+
+
+def _names(cell: str) -> set[str]:
+    return {fold(_in_full(name)) for name in (cell, *cell.split(AND))}

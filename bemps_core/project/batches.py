@@ -14,7 +14,7 @@ from bemps_core.project.folder import Project
 from bemps_core.project.journal import Record
 from bemps_core.project.ledger import QUEUE, Ledger, Reason, Sheet
 from bemps_core.project.pool import Pool
-from bemps_core.project.shown import shown_rows
+from bemps_core.project.shown import EARLIER_LABEL, shown_rows
 from bemps_core.settings import Settings
 
 
@@ -76,6 +76,8 @@ def _write(path: Path, sheet: Sheet, ledger: Ledger, pool: Pool, settings: Setti
     ids, names, labels = ledger.waiting(sheet), ledger.classes.names, ledger.labels
     rows = shown_rows(pool, ledger.layout, pool.ids.get_indexer(ids), settings.show_columns)
     if "doubted" in sheet.reasons.values():
+        rows[EARLIER_LABEL] = [names.get(labels.get(row, -1)) for row in ids]
+    if path.suffix == SUFFIXES["label-studio"]:
         rows["earlier label"] = [names.get(labels.get(row, -1)) for row in ids]
     classes = {name: ledger.classes.descriptions[number] for number, name in names.items()}
     write_batch(path, rows, classes, pool, settings.separator)

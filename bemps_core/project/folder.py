@@ -22,15 +22,20 @@ JOURNAL, SETTINGS = "journal.sqlite", "bemps.toml"
 class Project:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser()
-        if not (self.path / JOURNAL).is_file():
-            raise UserError(f"{path} is not a project. Make one with: bemps init {path} DATA")
         self.journal = Journal(self.path / JOURNAL)
         self.pool, self.report = self.path / "pool.parquet", self.path / "report.html"
+        if not (self.journal.path.is_file() or (self.pool.is_file() and (self.path / SETTINGS).is_file())):
+            raise UserError(f"{path} is not a project. Make one with: bemps init {path} DATA")
         self.batches, self.inbox, self.cache = self.path / "batches", self.path / "inbox", self.path / "cache"
         self.new_rows, self.set_aside = self.path / "new-rows", self.path / "set-aside"
-        self.snapshots = self.path / "snapshots"
+        self.snapshots = self.journal.copy.parent
         self.mlflow_page = self.cache / "mlflow-page.txt"
         """Where MLflow's UI shows the project. It is empty if MLflow missed the last round."""
+
+    def name_of(self, path: Path) -> str:
+        """A file's path, in a form that outlasts moving the project."""
+        file, folder = path.resolve(), self.path.resolve()
+        return (file.relative_to(folder) if file.is_relative_to(folder) else file).as_posix()
 
     def settings(self, flags: Settings | None = None) -> Settings:
         """What a round runs with: the file's settings, under those that `flags` sets."""

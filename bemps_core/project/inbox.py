@@ -2,45 +2,56 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from bemps_core.data.files import READERS
+from bemps_core.data.reading import AS_FOUND, Reading
 from bemps_core.errors import UserError, explained
 from bemps_core.project.answer_files import digest_if_readable, read_answers
 from bemps_core.project.editing import NewClasses
 from bemps_core.project.folder import Project
 from bemps_core.project.intake import Intake, Outcome
+from bemps_core.project.ledger import File
 from bemps_core.project.pool import Pool
 
+_LOCK = re.compile(r"~\$|\.~lock\.|\._")
+"""How Excel, LibreOffice and macOS name the files that they keep beside a workbook."""
 _LITTER = re.compile(
     r"[.~].*|.*\.(part|partial|filepart|crdownload|download|tmp)|thumbs\.db|desktop\.ini", re.IGNORECASE
 )
 
 
 def add_labels(
-    project: Project, paths: Sequence[Path], annotator: str = "", new_classes: bool = False, force: bool = False
+    project: Project,
+    paths: Sequence[Path],
+    annotator: str = "",
+    new_classes: bool = False,
+    force: bool = False,
+    reading: Reading = AS_FOUND,
 ) -> Outcome:
-    """`force` also takes answers that look like an old copy's."""
-    files, unreadable, digests = [], {}, {}
-    for path in paths:
-        digests[path] = digest_if_readable(path)  # First, since a file that is being copied may be whole by the end.
+    """`force` also takes answers that look like an old copy's or another project's, and those that were retracted."""
+    layout, files, unreadable = project.journal.read().layout, [], {}
+    for path in (path for path in paths if not _LOCK.match(path.name)):
+        digest = digest_if_readable(path)  # First, since a file that is being copied may be whole by the end.
         try:
-            in_place = path.suffix == ".xlsx" and path.resolve().parent == project.batches.resolve()
-            files.append((read_answers(path, digests[path]), in_place))
+            file = replace(read_answers(path, digest, layout, reading), path=project.name_of(path))
+            files.append((file, path.suffix == ".xlsx" and path.resolve().parent == project.batches.resolve()))
         except (UserError, OSError) as error:
-            unreadable[path] = explained(error)
+            unreadable[path] = File(path.name, digest, 0, project.name_of(path)), explained(error)
     with project.journal.writing() as (ledger, record):
         # The first answers of a project that was made without classes, or with only its focus, are what names them.
         focus = ledger.classes.find(project.saved_settings().focus or "")
         is_unnamed = not ledger.labels and set(ledger.classes.names) <= {focus}
         policy: NewClasses = "always" if new_classes else "unless misspelt" if is_unnamed else "never"
         intake = Intake(ledger, record, Pool(project.pool, ledger.rows), policy, annotator, force)
+        for path, (refused, cause) in unreadable.items():
+            if path.is_file():
+                intake.refuse(refused, cause)
+            else:
+                intake.outcome.problems.append(cause)
         for file, in_place in files:
             intake.take(file, in_place=in_place)
-        for path in filter(Path.is_file, unreadable):
-            record("file", name=path.name, digest=digests[path], saved=0)
-            record("refusal", name=path.name)
-    intake.outcome.problems[:0] = unreadable.values()
     return intake.outcome
 
 

@@ -1,7 +1,8 @@
 """Taking answers in: each good row is saved, and each bad one is reported."""
 
+import shlex
 from collections import Counter, defaultdict
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
 import pandas as pd
 
@@ -13,9 +14,12 @@ from bemps_core.project.attribution import Attribution
 from bemps_core.project.classes import SKIP
 from bemps_core.project.editing import NewClasses, class_from_label
 from bemps_core.project.journal import Record
-from bemps_core.project.ledger import Answer, Ledger
+from bemps_core.project.ledger import DATA, Answer, File, Ledger
 from bemps_core.project.pool import Pool
 from bemps_core.project.shown import changed_column, shown_rows
+
+Read = list[tuple[Reply, Answer]]
+_KNOWN, _OLD, _RETRACTED = "known already", "out of date", "retracted earlier (--force takes them again)"
 
 
 @dataclass
@@ -34,76 +38,83 @@ class Intake:
     force: bool = False
     outcome: Outcome = field(default_factory=Outcome)
 
-    def take(self, file: AnswerFile, from_data: bool = False, in_place: bool = False) -> None:
+    def take(self, source: AnswerFile, from_data: bool = False, in_place: bool = False) -> None:
         """`in_place` is for a workbook that was edited where it was issued, and so is no copy."""
         known = set(self.ledger.classes.names)
-        answers, problems = self._read(file, from_data)
-        self.record("file", name=file.name, digest=file.digest, saved=file.saved)
-        given, counts = {(answer.row, answer.label) for _, answer in answers}, Counter[str]()
-        for reply, answer in answers:
-            earlier = [one for one in self.ledger.answers.get(answer.row, ()) if one.voter == answer.voter]
-            agreeing = [one for one in earlier if self.ledger.label(one) == answer.label]
-            is_change = bool(earlier) and earlier[-1] not in agreeing
-            if agreeing and not is_change and answer.note in ["", *(one.note for one in agreeing)]:
-                counts["known already"] += 1
-            elif is_change and not self.force and self._is_old(file, given, earlier[-1], [] if in_place else agreeing):
-                counts["out of date"] += 1
-                self.outcome.notes.append(
-                    f'{file.name}, {reply.place}: "{reply.label}" is from an old copy, and has been corrected since. '
-                    "To go back to it, add the file with --force."
-                )
-            else:
-                self.record("answer", **asdict(answer))
-                counts["saved"] += 1
-                counts["of them corrections (if they are another person's, say so with --annotator)"] += is_change
-                counts["of them for rows in no batch"] += not (from_data or answer.sheet or earlier)
+        file = File(source.name, source.digest, source.saved, source.path, "" if in_place else source.editor)
+        self.outcome.notes += source.notes
+        if from_data:
+            (read, problems), originals = self._read(source.replies, None), set[str]()
+        else:
+            positions = {self.pool.find(reply.id) for reply in source.replies} - {None}
+            attribution = Attribution(self.ledger, file, set(self.pool.asked_as[list(positions)]), self.annotator)
+            if refusal := self._foreign(source.replies, attribution):
+                self.refuse(file, f"{file.name}: {refusal}")
+                return
+            read, problems = self._read(source.replies, attribution)
+            file = replace(file, annotator=attribution.author)
+            originals = self._attribute(read, attribution)
+        self.record("file", **asdict(file))
+        counts, saved = self._save(file, read, in_place, originals)
         if problems:
             self.record("refusal", name=file.name)
             self.outcome.problems += [f"{file.name}, {problem}" for problem in problems]
-        if answers or problems:
-            saved = counted(counts.pop("saved", 0), "label" if from_data else "answer")
+        if read or problems:
             details = "".join(f", {n:,} {part}" for part, n in [*counts.items(), ("refused", len(problems))] if n)
-            self.outcome.notes.append(f"{file.name}: {saved} saved{details}.")
+            self.outcome.notes.append(
+                f"{file.name}: {counted(len(saved), 'label' if from_data else 'answer')} saved{details}."
+            )
+        self.outcome.notes += self._differences(saved, not (from_data or self.annotator))
         if new := [name for number, name in self.ledger.classes.names.items() if number not in known]:
             self.outcome.notes.append(f"New classes: {listed(new)}.")
 
-    def _read(self, file: AnswerFile, from_data: bool) -> tuple[list[tuple[Reply, Answer]], list[str]]:
-        positions = [self.pool.find(reply.id) for reply in file.replies]
-        found = [] if from_data else sorted({position for position in positions if position is not None})
+    def refuse(self, file: File, cause: str) -> None:
+        self.record("file", **asdict(file))
+        self.record("refusal", name=file.name)
+        self.outcome.problems.append(cause)
+
+    def _foreign(self, replies: list[Reply], attribution: Attribution) -> str | None:
+        """Ids such as 1, 2, 3 are in many projects, so only the rows that this one asked for tell its files apart."""
+        answered = [(reply, self.pool.find(reply.id)) for reply in replies if reply.label]
+        unknown = sum(at is None for _, at in answered)
+        asked = sum(at is not None and attribution.was_asked(self.pool.asked_as[at], reply) for reply, at in answered)
+        if self.force or 2 * asked >= len(answered):
+            return None
+        if unknown == len(answered):
+            return f'this project has none of its ids, such as "{answered[0][0].id}". Is it another project\'s file?'
+        return (
+            f"{len(answered) - asked:,} of its {counted(len(answered), 'answer')} are for rows that this project never "
+            "issued, so it may be another project's file, and none was saved. If it belongs here, add it with --force."
+        )
+
+    def _read(self, replies: list[Reply], attribution: Attribution | None) -> tuple[Read, list[str]]:
+        """Without an attribution, the replies are the labels that came with the rows."""
+        positions = [self.pool.find(reply.id) for reply in replies]
+        found = sorted({position for position in positions if position is not None}) if attribution else []
         shown = shown_rows(self.pool, self.ledger.layout, found).to_dict("index")
-        attribution = Attribution(self.ledger, file, set(self.pool.asked_as.iloc[found]), self.annotator)
-        known, uses = list(self.ledger.classes.names.values()), Counter(fold(reply.label) for reply in file.replies)
-        answers, problems = [], []
-        for reply, position in zip(file.replies, positions, strict=True):
-            if not reply.label or (from_data and pd.isna(self.pool.asked_as[position])):
+        classes = self.ledger.classes
+        known, uses = list(classes.names.values()), Counter(fold(reply.label) for reply in replies)
+        read, problems = [], []
+        for reply, position in zip(replies, positions, strict=True):
+            if not reply.label or (not attribution and pd.isna(self.pool.asked_as[position])):
                 continue
             try:
                 row = self._row(reply, position, shown)
-                if from_data:
-                    who, sheet, why = "data" if reply.id == row else f"data, {reply.id}", None, None
-                    number = self.ledger.classes.find_exactly(reply.label)
+                if attribution:
+                    sheet = attribution.sheet(row, reply)
+                    label = classes.find(reply.label, sheet.spellings if sheet else None)
                 else:
-                    who, sheet, why = attribution.find(row, reply)
-                    number = self.ledger.classes.find(reply.label, sheet.spellings if sheet else None)
-                if number is None and fold(reply.label) != SKIP:
-                    number = class_from_label(self.ledger, self.record, reply.label, self.new_classes, known, uses)
-                answer = Answer(
-                    row, number, reply.note, who, sheet.name if sheet else None, len(self.ledger.files), why
-                )
-                answers.append((reply, answer))
+                    label = classes.find_exactly(reply.label)
+                if label is None and fold(reply.label) != SKIP:
+                    label = class_from_label(self.ledger, self.record, reply.label, self.new_classes, known, uses)
+                if attribution:
+                    read += [(reply, answer) for answer in attribution.answers(row, reply, sheet, label)]
+                else:
+                    who, twin = self.ledger.meet(reply.who or DATA), None if reply.id == row else reply.id
+                    read.append((reply, Answer(row, label, reply.note, who, None, len(self.ledger.files), twin=twin)))
             except UserError as error:
                 problems.append(f"{reply.place}: {error}")
-
-        labels = defaultdict(set)
-        for _, answer in answers:
-            labels[answer.row, answer.voter].add(answer.label)
-        sound = [(reply, answer) for reply, answer in answers if len(labels[answer.row, answer.voter]) == 1]
-        problems += [
-            f'{reply.place}: the file has another label for "{reply.id}" too. Keep one, or add an annotator column.'
-            for reply, answer in answers
-            if len(labels[answer.row, answer.voter]) > 1
-        ]
-        return sound, problems
+        return _one_each(read, problems), problems
 
     def _row(self, reply: Reply, position: int | None, shown: dict[int, dict[str, object]]) -> str:
         if not reply.id:
@@ -119,12 +130,118 @@ class Intake:
             )
         return str(row)
 
+    def _attribute(self, read: Read, attribution: Attribution) -> set[str]:
+        """Give the file's earlier answers the name that it has now, and a copy's answers to whoever first gave them.
+
+        Returns those people.
+        """
+        names, answers = self.ledger.annotators, [answer for _, answer in read]
+        for who, earlier in attribution.newly_named(answers).items():
+            self.record("attribution", answers=[(one.row, one.file, one.who) for one in earlier], to=names[who])
+            self.outcome.notes.append(f"{attribution.file.name}: its earlier answers now count as {names[who]}'s.")
+        originals, copied = attribution.originals(answers), set()
+        for at, (reply, answer) in enumerate(read):
+            voters = {one.voter for one in self.ledger.answers.get(answer.row, ())}
+            repeated = replace(answer, who=originals.get(answer.sheet, answer.who))
+            if answer.who == fold(attribution.author) and answer.voter not in voters and repeated.voter in voters:
+                read[at] = reply, repeated
+                copied.add(repeated.who)
+        if copied:
+            self.outcome.notes.append(
+                f"{attribution.file.name} only repeats answers of {listed([names[who] for who in sorted(copied)])}, "
+                "so it counts as a copy. If it is another person's, add it again with --annotator NAME."
+            )
+        return copied
+
+    def _save(self, file: File, read: Read, in_place: bool, originals: set[str]) -> tuple[Counter[str], list[Answer]]:
+        given, counts, saved = {(answer.row, answer.label) for _, answer in read}, Counter[str](), []
+        retracted = {
+            (one.row, one.voter, self.ledger.label(one))
+            for one in self.ledger.retracted
+            if not self.ledger.is_from_page(one)
+        }
+        for reply, answer in read:
+            earlier = [one for one in self.ledger.answers.get(answer.row, ()) if one.voter == answer.voter]
+            agreeing = [one for one in earlier if self.ledger.label(one) == answer.label]
+            is_change = bool(earlier) and earlier[-1] not in agreeing
+            if agreeing and not is_change and self._notes_nothing_new(answer):
+                counts[_KNOWN] += 1
+            elif (answer.row, answer.voter, answer.label) in retracted and not (self.force or agreeing):
+                counts[_RETRACTED] += 1
+            elif (
+                is_change
+                and not self.force
+                and (
+                    answer.who in originals or self._is_old(file, given, answer, earlier[-1], agreeing * (not in_place))
+                )
+            ):
+                counts[_OLD] += 1
+                self.outcome.notes.append(
+                    f'{file.name}, {reply.place}: "{reply.label}" is from an old copy, and has been corrected since. '
+                    "To go back to it, add the file with --force."
+                )
+            else:
+                self.record("answer", **asdict(answer) | {"who": self.ledger.annotators[answer.who]})
+                saved.append(self.ledger.answers[answer.row][-1])
+                counts["of them corrections (if they are another person's, say so with --annotator)"] += is_change
+        return counts, saved
+
+    def _notes_nothing_new(self, answer: Answer) -> bool:
+        """An export joins the notes of everyone who answered the row."""
+        notes = [one.note for one in self.ledger.answers[answer.row]]
+        return not answer.note or set(answer.note.split("; ")) <= {part for note in notes for part in note.split("; ")}
+
     def _is_old(
-        self, file: AnswerFile, given: set[tuple[str, int | None]], latest: Answer, replaced: list[Answer]
+        self, file: File, given: set[tuple[str, int | None]], answer: Answer, latest: Answer, replaced: list[Answer]
     ) -> bool:
-        """Whether the file was saved before the latest answer's, or mostly repeats one that gave a replaced answer."""
-        for number in {answer.file for answer in replaced}:
+        """Whether the answer is older than the latest, or its file mostly repeats one that gave a replaced answer."""
+        if answer.time and latest.time:
+            return answer.time < latest.time
+        for number in {one.file for one in replaced}:
             its = [one for answers in self.ledger.answers.values() for one in answers if one.file == number]
             if sum((one.row, self.ledger.label(one)) in given for one in its) > len(its) / 2:
                 return True
         return file.saved < self.ledger.files[latest.file].saved
+
+    def _differences(self, saved: list[Answer], could_be_theirs: bool) -> list[str]:
+        """Which of the new answers are at odds with other people's, and what became of them."""
+        ledger, overruled, differing, others = self.ledger, 0, set(), Counter[str]()
+        for answer in saved:
+            votes = ledger.votes(answer.row)
+            against = [vote for vote in votes if vote.who != answer.who and vote.label is not None]
+            against = [vote for vote in against if ledger.label(vote) != answer.label]
+            if answer not in votes:
+                overruled += [answer.label] != ledger.tallies[answer.row]
+            elif against and answer.label is not None:
+                differing.add(answer.row)
+                others.update(ledger.annotators[vote.who] for vote in against if vote.file != answer.file)
+        notes = []
+        if overruled:
+            notes.append(f"On {counted(overruled, 'row')} a ruling says otherwise, and it stands.")
+        if differing:
+            ties = sum(len(ledger.tallies[row]) > 1 for row in differing)
+            notes.append(
+                f"Another annotator disagrees on {counted(len(differing), 'row')}: "
+                f"{ties:,} in conflict, and {len(differing) - ties:,} settled by a majority."
+            )
+        if others and could_be_theirs:
+            [(name, _)] = others.most_common(1)
+            notes[-1] += f" If this file is their own correction, add it again with --annotator {shlex.quote(name)}."
+        return notes
+
+
+def _one_each(read: Read, problems: list[str]) -> Read:
+    """Where a file has several labels of one person for a row, the latest counts. Without times, none does."""
+    same = defaultdict(list)
+    for _, answer in read:
+        same[answer.row, answer.voter].append(answer)
+    kept = []
+    for reply, answer in read:
+        rivals = [one for one in same[answer.row, answer.voter] if one.label != answer.label]
+        if any(not (one.time and answer.time) or one.time == answer.time for one in rivals):
+            problems.append(
+                f'{reply.place}: the file has another label for "{reply.id}" too. Keep one, or add an annotator column.'
+            )
+        elif all((one.time or 0) < (answer.time or 0) for one in rivals):
+            kept.append((reply, answer))
+    return kept

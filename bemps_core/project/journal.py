@@ -9,34 +9,42 @@ from pathlib import Path
 from typing import Any
 
 from bemps_core.atomic import replacing
-from bemps_core.databases import failure
+from bemps_core.databases import failure, is_damage
 from bemps_core.errors import StorageError
 from bemps_core.project.ledger import Ledger
 
-FORMAT = 1
+FORMAT = 2
+SNAPSHOTS, LATEST = "snapshots", "latest.sqlite"
 
-_SCHEMA = f"""
-CREATE TABLE events (number INTEGER PRIMARY KEY, time TEXT NOT NULL, kind TEXT NOT NULL, facts TEXT NOT NULL);
-CREATE TRIGGER no_update BEFORE UPDATE ON events BEGIN SELECT RAISE(ABORT, 'the journal is append-only'); END;
-CREATE TRIGGER no_delete BEFORE DELETE ON events BEGIN SELECT RAISE(ABORT, 'the journal is append-only'); END;
-PRAGMA user_version = {FORMAT};
-"""
-_RESTORE = "Keep a copy of it, and then copy the latest of snapshots/ over it."
+_SCHEMA = (
+    "CREATE TABLE IF NOT EXISTS events "
+    "(number INTEGER PRIMARY KEY, time TEXT NOT NULL, kind TEXT NOT NULL, facts TEXT NOT NULL)",
+    *(
+        f"CREATE TRIGGER IF NOT EXISTS no_{change} BEFORE {change.upper()} ON events "
+        "BEGIN SELECT RAISE(ABORT, 'the journal is append-only'); END"
+        for change in ("update", "delete")
+    ),
+    f"PRAGMA user_version = {FORMAT}",
+)
+_EVENTS = "SELECT * FROM events WHERE number > ? ORDER BY number"
 
 Record = Callable[..., None]
 """Takes an event's kind, and its facts as keywords. `Ledger` has a method for each kind."""
 
 
 class Journal:
-    """Projects sit on network folders, where SQLite's write-ahead log is unsafe, so it keeps the default mode."""
+    """Projects sit on network folders, where SQLite's write-ahead log is unsafe, so it keeps the default mode.
+
+    Each write ends by bringing a second copy up to date, so that no answer is ever in one file alone.
+    """
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self.copy = path, path.parent / SNAPSHOTS / LATEST
+        self.repair = f"Rebuild it with: bemps restore {path.parent}"
 
     def create(self) -> None:
-        self.path.touch()
-        with self._open() as database:
-            database.executescript(_SCHEMA)
+        with closing(connect(self.path)) as database:
+            database.executescript(";".join(_SCHEMA))
 
     def read(self) -> Ledger:
         with self._open() as database:
@@ -47,40 +55,59 @@ class Journal:
         """The ledger, kept up to date, and a way to add to it. Other writers wait, and an error records nothing."""
         with self._open() as database:
             database.execute("BEGIN IMMEDIATE")
-            ledger, now = self._replay(database), datetime.now(UTC).isoformat(timespec="seconds")
+            ledger, now = self._replay(database), datetime.now(UTC).replace(microsecond=0)
+            if _format(database) < FORMAT:  # Each format reads the events of those before it.
+                database.execute(_SCHEMA[-1])
 
             def record(kind: str, /, **facts: Any) -> None:
-                database.execute("INSERT INTO events VALUES (NULL, ?, ?, ?)", [now, kind, text := json.dumps(facts)])
-                ledger.apply(kind, json.loads(text))
+                event = now.isoformat(), kind, json.dumps(facts)
+                database.execute("INSERT INTO events VALUES (NULL, ?, ?, ?)", event)
+                _apply(ledger, *event)
 
             yield ledger, record
             database.execute("COMMIT")
+            # Afterwards, so that the copy never has an event that the journal lacks; and by one writer at a time.
+            database.execute("BEGIN IMMEDIATE")
+            self._keep_copy(database)
 
     def snapshot(self, path: Path) -> None:
         with self._open() as database, replacing(path) as temporary, closing(sqlite3.connect(temporary)) as copy:
             database.backup(copy)
 
+    def _keep_copy(self, database: sqlite3.Connection) -> None:
+        self.copy.parent.mkdir(exist_ok=True)
+        try:
+            if not _extend(self.copy, database):
+                set_aside(self.copy)
+                _extend(self.copy, database)
+        except sqlite3.DatabaseError as error:
+            raise failure(self.copy, error) from error
+
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
-        self.path.stat()  # SQLite would make an empty one in place of one that has been moved.
+        if not self.path.is_file():  # SQLite would make an empty one.
+            raise StorageError(f"{self.path} is missing. {self.repair}")
+        copied = count_events(self.copy)  # First, since another command may add to both meanwhile.
         try:
-            with closing(sqlite3.connect(self.path, timeout=120, isolation_level=None)) as database:
-                # EXTRA makes a commit outlast a power cut that follows it at once.
-                database.executescript("PRAGMA trusted_schema = OFF; PRAGMA synchronous = EXTRA")
-                if database.execute("PRAGMA user_version").fetchone()[0] > FORMAT:
+            with closing(connect(self.path)) as database:
+                if _format(database) > FORMAT:
                     raise StorageError(f"{self.path} was written by a newer bemps. Upgrade to open it.")
+                if _length(database) < copied:
+                    raise StorageError(
+                        f"{self.path} lacks events that {SNAPSHOTS}/{LATEST} has. To go back in time on purpose, "
+                        f"move {SNAPSHOTS}/ away. Otherwise it is an old copy. {self.repair}"
+                    )
                 yield database
         except sqlite3.DatabaseError as error:
-            raise failure(self.path, error, _RESTORE) from error
+            raise failure(self.path, error, self.repair) from error
 
     def _replay(self, database: sqlite3.Connection, ledger: Ledger | None = None) -> Ledger:
         ledger = ledger or Ledger()
-        query = "SELECT kind, facts FROM events WHERE number > ? ORDER BY number"
-        for kind, facts in database.execute(query, [ledger.length]).fetchall():
+        for _, *event in database.execute(_EVENTS, [ledger.length]).fetchall():
             try:
-                ledger.apply(kind, json.loads(facts))
+                _apply(ledger, *event)
             except (AttributeError, LookupError, TypeError, ValueError) as error:
-                raise StorageError(f"{self.path}: event {ledger.length + 1} is damaged. {_RESTORE}") from error
+                raise StorageError(f"{self.path}: event {ledger.length + 1} is damaged. {self.repair}") from error
         return ledger
 
 
@@ -99,7 +126,65 @@ class FollowedJournal(Journal):
             raise
 
     def _replay(self, database: sqlite3.Connection, ledger: Ledger | None = None) -> Ledger:
-        [(length,)] = database.execute("SELECT max(number) FROM events")
-        is_restored = self._ledger and length < self._ledger.length
+        is_restored = self._ledger and _length(database) < self._ledger.length
         self._ledger = super()._replay(database, None if is_restored else self._ledger)
         return self._ledger
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    database = sqlite3.connect(path, timeout=120, isolation_level=None)
+    # EXTRA makes a commit outlast a power cut that follows it at once.
+    database.executescript("PRAGMA trusted_schema = OFF; PRAGMA synchronous = EXTRA")
+    return database
+
+
+def count_events(path: Path) -> int:
+    """None are counted in a file that is missing or cannot be read."""
+    if not path.is_file():
+        return 0
+    try:
+        with closing(sqlite3.connect(path, timeout=120)) as database:
+            return _length(database)
+    except sqlite3.DatabaseError:
+        return 0
+
+
+def set_aside(path: Path) -> Path:
+    """Rename a database, and the rollback file of a killed writer, which would damage the next of that name."""
+    target = path.with_name(f"{path.name}.replaced-{datetime.now(UTC):%Y%m%dT%H%M%S%fZ}")
+    for ending in ("-journal", ""):
+        if (part := Path(f"{path}{ending}")).exists():
+            part.rename(f"{target}{ending}")
+    return target
+
+
+def _extend(path: Path, journal: sqlite3.Connection) -> bool:
+    """Give a copy the events that it lacks, unless it is damaged or has a history of its own."""
+    try:
+        with closing(connect(path)) as copy:
+            copy.execute("BEGIN IMMEDIATE")
+            for statement in _SCHEMA if _format(copy) < FORMAT else ():
+                copy.execute(statement)
+            last = [_length(copy) - 1]
+            events = journal.execute(_EVENTS, last)
+            if (known := copy.execute(_EVENTS, last).fetchone()) and known != events.fetchone():
+                return False
+            copy.executemany("INSERT INTO events VALUES (?, ?, ?, ?)", events)
+            copy.execute("COMMIT")
+    except sqlite3.DatabaseError as error:
+        if not (path.is_file() and is_damage(error)):
+            raise
+        return False
+    return True
+
+
+def _apply(ledger: Ledger, time: str, kind: str, facts: str) -> None:
+    ledger.apply(datetime.fromisoformat(time).timestamp(), kind, json.loads(facts))
+
+
+def _format(database: sqlite3.Connection) -> int:
+    return int(database.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _length(database: sqlite3.Connection) -> int:
+    return database.execute("SELECT max(number) FROM events").fetchone()[0] or 0

@@ -2,16 +2,19 @@
 
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
+from bemps_core.data.cells import fold
 from bemps_core.errors import UserError
 from bemps_core.project.classes import Classes
 
 Reason = Literal["random", "chosen", "searched", "disputed", "doubted"]
 ASKED_AGAIN = ("disputed", "doubted")
 QUEUE, PAGE = "queue-", "the labelling page"
+DATA = "data"
+"""Who gave the labels that came with the rows."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class Sheet:
     """The classes' names when it went out."""
     since: int
     """The length of `Ledger.files` then."""
+    time: float
     guesses: dict[str, tuple[int, float]]
     """For the page: the class that the model expected of a chosen row, and its probability."""
 
@@ -59,16 +63,21 @@ class Answer:
     """None for a skip."""
     note: str
     who: str
+    """Folded. `Ledger.annotators` has the name as it was typed."""
     sheet: str | None
     file: int
     """Its place in `Ledger.files`, in which each answer from the page counts as a file of its own."""
     why: Reason | None = None
     """How the page came to ask for a row that is on no sheet."""
+    twin: str | None = None
+    """The id of the row that came with this label, if it is not `row` but identical to it."""
+    time: float | None = None
+    """In seconds since 1970: when it was given if its file says so, and otherwise when it was saved."""
 
     @property
     def voter(self) -> tuple[str, str | None]:
         """A voter's later answer replaces their earlier one. Whoever is asked again gets a new vote."""
-        return self.who, self.sheet or self.why
+        return self.who, self.sheet or self.why or self.twin
 
 
 @dataclass(frozen=True)
@@ -77,6 +86,12 @@ class File:
     digest: str
     saved: float
     """The latest moment at which it can have been saved, in seconds since 1970."""
+    path: str = ""
+    """Relative to the project, if it is inside. Format 1 has none."""
+    editor: str = ""
+    """Who last saved it, as a workbook records that."""
+    annotator: str = ""
+    """Whose its answers are, where they name nobody."""
 
 
 @dataclass(frozen=True)
@@ -131,11 +146,16 @@ class Ledger:
         self.refused: set[str] = set()
         self.files: list[File] = []
         self.answers: defaultdict[str, list[Answer]] = defaultdict(list)
+        self.retracted: list[Answer] = []
+        """Those that were taken back, by a command or by the page's Undo."""
+        self.annotators: dict[str, str] = {}
+        """Each name as it was typed, by its folded form."""
         self.keys: dict[str, int] = {}
         """The `file` of each answer from the page, by the key that the page gave it."""
         self.estimates: list[Estimate] = []
 
-    def apply(self, kind: str, facts: dict[str, Any]) -> None:
+    def apply(self, time: float, kind: str, facts: dict[str, Any]) -> None:
+        self._time = time
         getattr(self, f"_on_{kind}")(**facts)
         self.length += 1
         vars(self).pop("tallies", None)
@@ -174,6 +194,7 @@ class Ledger:
                 shared,
                 dict(self.classes.spellings),
                 len(self.files),
+                self._time,
                 dict(guesses),
             )
 
@@ -196,8 +217,16 @@ class Ledger:
         while self.refused:
             self.read.pop(self.refused.pop(), None)
 
-    def _on_answer(self, **facts: Any) -> None:
-        self.answers[facts["row"]].append(Answer(**facts))
+    def _on_answer(self, who: str, time: float | None = None, **facts: Any) -> None:
+        if who.startswith(f"{DATA}, "):  # How format 1 names a twin.
+            who, facts["twin"] = who.split(", ", 1)
+        self.answers[facts["row"]].append(Answer(who=self.meet(who), time=time or self._time, **facts))
+
+    def meet(self, name: str) -> str:
+        """The folded name. It keeps its first spelling, until one with capitals replaces one without."""
+        if self.annotators.get(who := fold(name), who) == who:
+            self.annotators[who] = name
+        return who
 
     def _on_page_answer(self, key: str, saved: float, **facts: Any) -> None:
         self.keys[key] = len(self.files)
@@ -205,9 +234,23 @@ class Ledger:
         self._on_answer(file=self.keys[key], **facts)
 
     def _on_undo(self, row: str, key: str) -> None:
-        self.answers[row] = [answer for answer in self.answers[row] if answer.file != self.keys[key]]
-        if not self.answers[row]:
-            del self.answers[row]
+        self._on_retraction(
+            [(row, answer.file, answer.who) for answer in self.answers[row] if answer.file == self.keys[key]]
+        )
+
+    def _on_retraction(self, answers: list[tuple[str, int, str]]) -> None:
+        for row, file, who in answers:
+            given = self.answers.pop(row, [])
+            self.retracted += [answer for answer in given if (answer.file, answer.who) == (file, who)]
+            if kept := [answer for answer in given if (answer.file, answer.who) != (file, who)]:
+                self.answers[row] = kept
+
+    def _on_attribution(self, answers: list[tuple[str, int, str]], to: str) -> None:
+        for row, file, who in answers:
+            self.answers[row] = [
+                replace(answer, who=self.meet(to)) if (answer.file, answer.who) == (file, who) else answer
+                for answer in self.answers[row]
+            ]
 
     def _on_estimate(self, **facts: Any) -> None:
         self.estimates.append(Estimate(**facts))
@@ -225,13 +268,35 @@ class Ledger:
         return None if answer.label is None else self.classes.current(answer.label)
 
     def votes(self, row: str) -> list[Answer]:
-        """The answers that count. A second look was shown the earlier label, so it replaces all before it."""
+        """The answers that count. A ruling replaces all before it, and stands against those who have not seen it."""
         votes: dict[tuple[str, str | None], Answer] = {}
+        ruling = None
         for answer in self.answers.get(row, ()):
-            if self.is_ruling(answer) and (answer.why or answer.voter not in votes):
-                votes.clear()
-            votes[answer.voter] = answer
+            has_seen = ruling is None or self._has_seen(answer, ruling)
+            if has_seen and self.is_ruling(answer):
+                votes, ruling = {answer.voter: answer}, answer
+            elif has_seen or answer.voter in votes or self._batch(answer) == self._batch(ruling) != 0:
+                votes[answer.voter] = answer
         return list(votes.values())
+
+    def _has_seen(self, answer: Answer, ruling: Answer) -> bool:
+        """Whether the row was put to the answer's annotator after the ruling."""
+        if answer.sheet:
+            return self.sheets[answer.sheet].since > ruling.file
+        return answer.why == "doubted" and self.is_from_page(answer)
+
+    def _batch(self, answer: Answer | None) -> int:
+        return self.sheets[answer.sheet].batch if answer and answer.sheet else 0
+
+    @property
+    def own_labels(self) -> dict[str, int]:
+        """Where identical rows came with different labels, each one's own, by its id."""
+        found: dict[str, int] = {}
+        for row in [row for row, answers in self.answers.items() if any(answer.twin for answer in answers)]:
+            came = [vote for vote in self.votes(row) if vote.who == DATA]
+            labels = {vote.twin or row: label for vote in came if (label := self.label(vote)) is not None}
+            found |= labels if len(set(labels.values())) > 1 else {}
+        return found
 
     @cached_property
     def tallies(self) -> dict[str, list[int]]:

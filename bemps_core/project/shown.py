@@ -4,6 +4,7 @@ import math
 import re
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 import pandas as pd
 
@@ -15,6 +16,8 @@ from bemps_core.phrases import suggest
 from bemps_core.project.ledger import Layout
 from bemps_core.project.pool import Pool
 
+EARLIER_LABEL = "earlier label"
+"""The column that a second look adds."""
 _OURS = ("id", "text", "label", "note", "annotator")
 
 
@@ -46,6 +49,9 @@ def changed_column(issued: Mapping[str, object], returned: Mapping[str, str]) ->
 def _same(issued: object, returned: str) -> bool:
     if pd.isna(issued) is True:
         return False
+    with suppress(ValueError):  # The usual cell of a table, which needs none of the slow steps below.
+        if isinstance(issued, float) and issued == float(returned):
+            return True
     ours, theirs = _skeleton(str(issued)), _skeleton(returned)
     if ours == theirs or _lost_characters(ours, theirs):
         return True

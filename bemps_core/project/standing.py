@@ -106,7 +106,8 @@ def _agreement(ledger: Ledger) -> dict[str, Any] | None:
 def disagreements(ledger: Ledger) -> list[dict[str, Any]]:
     names, labels, found = ledger.classes.names, ledger.labels, []
     for row in ledger.answers:
-        votes = [(vote.who, names[label]) for vote in ledger.votes(row) if (label := ledger.label(vote)) is not None]
+        given = [(ledger.annotators[vote.who], ledger.label(vote)) for vote in ledger.votes(row)]
+        votes = [(who, names[label]) for who, label in given if label is not None]
         if len({name for _, name in votes}) > 1:
             found.append({"id": row, "votes": votes, "settled": names[labels[row]] if row in labels else None})
     return sorted(found, key=lambda one: one["settled"] is not None)

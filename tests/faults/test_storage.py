@@ -21,7 +21,6 @@ from bemps_core.project import arrivals, inbox, settling
 from bemps_core.project.batches import open_files
 from bemps_core.project.data import add_data
 from bemps_core.project.folder import Project
-from bemps_core.project.journal import FollowedJournal
 from bemps_core.project.labelled import labelled_rows
 from bemps_core.project.pool import Pool
 
@@ -42,7 +41,7 @@ def test_a_full_disk_is_named_and_the_work_goes_on_once_there_is_room(begun, thi
     things.assign(id="new " + things["id"], size=things["size"] + 1).to_csv(more := begun.folder / "more.csv")
     things[:200].assign(label="big").to_csv(answers := begun.folder / "many.csv")
     before = begun.labels
-    for work in (begun.next, lambda: add_data(begun.project, str(more)), lambda: begun.add_files(answers)):
+    for work in (begun.next, lambda: add_data(begun.project, str(more)), lambda: begun.add_files(answers, force=True)):
         with pytest.raises((UserError, OSError)) as failure, no_room_beyond(size):
             work()
         assert "Free some space" in explained(failure.value)
@@ -62,7 +61,7 @@ def test_an_export_to_a_full_disk_gets_one_line(begun, bemps, tmp_path, suffix):
 
 def test_a_schedule_does_not_blame_a_file_for_a_full_disk(begun, monkeypatch):
     monkeypatch.setattr(settling, "QUIET_SECONDS", 0)
-    (late := begun.project.inbox / "late.csv").write_text("id,label\nt299,big\n")
+    (late := begun.project.inbox / "late.csv").write_text(f"id,label\n{min(begun.labels)},big\n")
     with pytest.raises(UserError, match="Free some space"), no_room_beyond(2000):
         arrivals.take_in(begun.project, begun.project.new_rows)
     assert late.exists()
@@ -141,21 +140,6 @@ def test_a_truncated_download_is_fetched_again(minilm, tmp_path, monkeypatch):
     assert cut.read_bytes() == whole
 
 
-def test_a_damaged_journal_is_restored_from_a_snapshot_and_the_files(begun, by_size):
-    begun.fill(*begun.next(), by_size)
-    followed = FollowedJournal(journal := begun.project.journal.path)
-    begun.next()
-    expected, [oldest, *_] = begun.labels, sorted(begun.project.snapshots.iterdir())
-    assert len(followed.read().labels) == 20
-    os.truncate(journal, 5000)
-    with pytest.raises(UserError, match="snapshots/"):
-        begun.next()
-    shutil.copy(oldest, journal)
-    assert not followed.read().labels
-    begun.next()
-    assert begun.labels == expected
-
-
 def test_an_event_that_makes_no_sense_is_named(job):
     with closing(sqlite3.connect(job.project.journal.path)) as database, database:
         database.execute("INSERT INTO events VALUES (NULL, '', 'answer', '{}')")
@@ -164,10 +148,11 @@ def test_an_event_that_makes_no_sense_is_named(job):
 
 
 def test_rows_that_reached_the_pool_but_not_the_journal_are_taken_up(begun):
-    before = begun.project.journal.path.read_bytes()
+    before = {path: path.read_bytes() for path in (begun.project.journal.path, begun.project.journal.copy)}
     (more := begun.folder / "more.csv").write_text("id,size,weight\nlate,9,9\n")
     add_data(begun.project, str(more))
-    begun.project.journal.path.write_bytes(before)
+    for path, content in before.items():
+        path.write_bytes(content)
     begun.next()
     assert begun.status["rows"] == 301
 
@@ -184,8 +169,10 @@ def test_an_older_pool_never_lends_its_lost_rows_labels_to_new_ones(job):
 
 
 def test_a_file_that_is_completed_while_it_is_refused_is_read_again(job, monkeypatch):
-    def read_half(path, digest):
-        path.write_text("id,label\nt1,big\n")
+    row = job.read(*job.next())["id"][0]
+
+    def read_half(path, *_):
+        path.write_text(f"id,label\n{row},big\n")
         raise UserError("It is cut short.")
 
     (job.project.inbox / "a.csv").write_text("id,la")
@@ -193,7 +180,7 @@ def test_a_file_that_is_completed_while_it_is_refused_is_read_again(job, monkeyp
         patch.setattr(inbox, "read_answers", read_half)
         assert inbox.collect(job.project).problems
     inbox.collect(job.project)
-    assert job.labels == {"t1": "big"}
+    assert job.labels == {row: "big"}
 
 
 def test_a_batch_whose_files_were_never_written_comes_out_with_the_next(begun, monkeypatch):

@@ -31,7 +31,7 @@ def test_a_project_has_all_that_it_had_and_goes_on(stored, job, bemps):
     status = json.loads(bemps("status", project, "--json").stdout)
     assert {name: status[name] for name in expected} == expected
     bemps("export", project, "--labels", stored / "now.csv")
-    assert job.read(stored / "now.csv").equals(job.read(stored / "labels.csv"))
+    assert job.read(stored / "now.csv").drop(columns="annotator").equals(job.read(stored / "labels.csv"))
 
     job.project = Project(project)
     assert not job.add(job.read(project / "batches" / "batch-003.csv").assign(label="login")).problems

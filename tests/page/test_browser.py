@@ -266,7 +266,7 @@ def test_search_and_review(label, messages, minilm, visit, tmp_path):
     rows.loc[0, "label"] = next(name for name in classes if name != messages["label"][0])
     server = label(rows, classes, model=minilm.folder)
     pd.DataFrame({"id": "m1", "label": classes[:2], "annotator": ["a", "b"]}).to_csv(tmp_path / "a.csv", index=False)
-    add_labels(server.project, [tmp_path / "a.csv"])
+    add_labels(server.project, [tmp_path / "a.csv"], force=True)
     person = visit(server.address)
     page = person.page
 

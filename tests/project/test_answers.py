@@ -141,7 +141,8 @@ def test_a_text_column_sorted_alone_and_another_projects_file_are_refused(text_j
     rows = job.read(job.next()[0]).assign(label="login")
     assert len(job.add(rows.assign(text=rows["text"][::-1].to_numpy())).problems) == 20
     twin = make(messages[["text"]], ["login"], model=minilm.folder)
-    assert (len(twin.add(rows).problems), job.labels, twin.labels) == (20, {}, {})
+    [problem] = twin.add(rows, force=False).problems
+    assert ("has none of its ids" in problem, job.labels, twin.labels) == (True, {}, {})
 
 
 def test_new_classes_need_leave_unless_there_are_none_yet(job, make, things):
@@ -156,15 +157,15 @@ def test_new_classes_need_leave_unless_there_are_none_yet(job, make, things):
 def test_a_correction_stands_however_the_old_copy_comes_again(job):
     rows = job.read(job.next()[0]).assign(label=["big"] * 6 + [""] * 4)
     first = rows["id"][0]
-    job.add(rows)
-    job.add({first: "small"}, "fix.csv")
+    job.add(rows, "batch-001.csv")
+    job.add({first: "small"}, "fix.csv", annotator="1")
     for copy in (rows, rows[::-1], rows.assign(label="big")):
-        assert "old copy" in job.add(copy, "again.csv").notes[0]
+        assert "old copy" in job.add(copy, "again.csv").notes[1]
         assert job.labels[first] == "small"
     assert counts(job) == (10, 0, 0, 0)
-    job.add({first: "big"}, "changed my mind.csv")
+    job.add({first: "big"}, "changed my mind.csv", annotator="annotator 1")
     assert job.labels[first] == "big"
-    job.add({first: "small"}, force=True)
+    job.add({first: "small"}, "fix.csv", force=True)
     assert job.labels[first] == "small"
 
 
@@ -172,7 +173,7 @@ def test_an_older_workbook_that_arrives_late_undoes_nothing(job, tmp_path):
     [path] = job.next()
     older = job.fill(path, lambda _: "big", tmp_path / "monday.xlsx")
     time.sleep(1.1)
-    job.add_files(job.fill(path, lambda _: "small", tmp_path / "tuesday.xlsx"), older)
+    job.add_files(job.fill(path, lambda _: "small", tmp_path / "tuesday.xlsx"), older, annotator="Ann")
     assert set(job.labels.values()) == {"small"}
 
 
@@ -208,7 +209,7 @@ def test_a_majority_settles_and_a_shared_row_needs_a_name(job):
     assert job.status["conflicts"] == 1
     job.add({row: "small"}, "theirs.csv", annotator="third person")
     assert (job.labels, job.status["pending"]) == ({row: "small"}, 9)
-    job.add({row: "big"}, "batch-001-3.csv")
+    job.add({row: "big"}, "batch-001-3.csv", annotator="3")
     assert job.labels == {row: "big"}
 
 
@@ -265,8 +266,10 @@ def test_the_same_file_never_votes_twice(job):
 def test_a_workbook_in_place_can_change_its_mind_but_cannot_undo_a_later_fix(job):
     row = job.read(path := job.next()[0])["id"][0]
     job.fill(path, lambda _: "big")
-    job.add({row: "small"})
     collect(job.project)
+    job.add({row: "small"}, annotator="1")
+    job.fill(path, lambda _: "big", again := job.folder / "again.xlsx")
+    job.add_files(again)
     assert job.labels[row] == "small"
     time.sleep(1.1)  # Saved within a second, the same cells would give the same bytes.
     for label in ("big", "small", "big"):

@@ -40,7 +40,8 @@ class Labelling(RuleBasedStateMachine):
         """A note makes each file a new one, and --force a change of mind no old copy."""
         ids = self.batches[batch][0] if batch else list(answers)
         frame = pd.DataFrame({"id": ids, "label": map(answers.get, ids), "note": next(self.serial)})
-        assert not self.job.add(frame, f"batch-{batch:03} ({next(self.serial)}).csv", force=True).problems
+        name = f"batch-{batch:03} ({next(self.serial)}).csv"
+        assert not self.job.add(frame, name, annotator="Ann" if batch else "data", force=True).problems
 
     def change_classes(self, change, old, new):
         with self.job.project.journal.writing() as (ledger, record):

@@ -112,7 +112,7 @@ def test_changing_ones_own_answer_corrects_it_and_anothers_overrules_it(job, des
         [again] = desk.history(who, card["id"], True, 0)["cards"]
         desk.take([give(again, label, who)])
         assert [(vote.who, vote.label) for vote in job.ledger.votes(card["id"])] == [(who, label)]
-    job.add({card["id"]: "big"})
+    job.add({card["id"]: "big"}, annotator="first")
     assert job.labels == {card["id"]: "big"}
 
 

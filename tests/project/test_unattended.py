@@ -17,6 +17,14 @@ def impatient(monkeypatch):
     monkeypatch.setattr(settling, "QUIET_SECONDS", 0.2)
 
 
+@pytest.fixture
+def job(make, things):
+    """With all its rows, t0 to t3, out."""
+    job = make(things[:4], ["big", "small"], trees=10)
+    job.next()
+    return job
+
+
 def arrive(job):
     return " ".join(take_in(job.project, job.project.new_rows))
 
@@ -57,8 +65,8 @@ def test_a_pool_that_has_all_been_asked_ends_it(make, things, by_size):
 def test_new_rows_come_in_once_and_before_their_answers(job):
     job.project.new_rows.mkdir()
     (job.project.new_rows / "more.csv").write_text("id,size,weight\nn1,1.5,2.5\nn2,-1.5,0.5\n")
-    (job.project.inbox / "early.csv").write_text("id,label\nn1,big\n")
-    assert arrive(job) == "Took in 2 new rows and 1 answer."
+    (job.project.inbox / "early.csv").write_text("id,label\nn1,big\nt1,big\n")
+    assert arrive(job) == "Took in 2 new rows and 2 answers."
     journal = job.project.journal.path.read_bytes()
     assert arrive(job) == "Nothing new has arrived."
     assert job.project.journal.path.read_bytes() == journal
@@ -80,7 +88,7 @@ def test_a_bad_file_is_set_aside_with_its_reason_and_its_good_rows_are_kept(job)
 
 
 def test_a_batch_with_a_slip_stays_where_it_is_being_filled_in(job):
-    [path] = job.next()
+    [path] = job.project.batches.iterdir()
     job.fill(path, lambda row: "bigg")
     assert "Problems in 1 file" in arrive(job)
     assert path.exists()
@@ -127,7 +135,7 @@ def test_a_dropped_row_makes_no_class_and_a_bad_file_sent_again_is_set_aside_aga
     for text in ["id,label\nt1,huge\n"] * 2 + ["nothing\nuseful\n"] * 2:
         (job.project.inbox / "same.csv").write_text(text)
         assert "Problems in" in arrive(job)
-    assert (job.ledger.rows, list(job.ledger.classes.names.values())) == (301, ["big", "small"])
+    assert (job.ledger.rows, list(job.ledger.classes.names.values())) == (5, ["big", "small"])
 
 
 @pytest.mark.parametrize("place", [".", "..", "inbox", "cache/views"])

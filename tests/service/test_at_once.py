@@ -58,7 +58,7 @@ def test_eight_add_labels_the_page_and_a_scheduled_round(serve, new_project, bem
                     labelling = threads.submit(label, page.stdout.readline().strip())
                     started = lambda run: run.auto_scheduled and run.state.is_running()  # noqa: E731
                     [run, *_] = eventually(lambda: list(filter(started, service.client.read_flow_runs())))
-                said = list(threads.map(lambda file: bemps("add-labels", project.path, file).stdout, files))
+                said = list(threads.map(lambda file: bemps("add-labels", project.path, file, "--force").stdout, files))
                 assert service.finished(run).is_completed()
             finally:
                 is_over = True

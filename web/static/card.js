@@ -86,7 +86,7 @@ function answer(label) {
   const card = current();
   if (!card) return;
   const given = { ...card, note: note.value };
-  const key = act({ kind: "answer", row: card.id, sheet: card.sheet, why: card.why, label, note: given.note });
+  const key = act({ kind: "answer", row: card.id, sheet: card.sheet, why: card.why, seen: card.seen, label, note: given.note });
   remembered.set("done", [...done(), { key, label, card: given, title: deck?.title }].slice(-MOST_UNDONE));
   session.hand = session.hand.filter(({ id }) => id !== card.id);
   sync();

@@ -1,0 +1,81 @@
+"""The loss of journal.sqlite."""
+
+import os
+import shutil
+import uuid
+
+import pytest
+
+from bemps_core.desk.actions import Give
+from bemps_core.desk.desk import Desk
+from bemps_core.errors import UserError
+from bemps_core.project.labelled import all_answers
+from bemps_core.project.restoring import restore
+
+
+@pytest.fixture
+def busy(begun, by_size):
+    """Since its last round, it has had answers from a file that is gone and from the page."""
+    begun.add_files(sent := begun.fill(*begun.next(), by_size, begun.folder / "sent.xlsx"))
+    sent.unlink()
+    desk = Desk(begun.project)
+    card = desk.deal("a tab", "Ann", [], [])["hand"][0]
+    desk.take([Give(kind="answer", key=uuid.uuid4().hex, who="Ann", row=card["id"], label=0, sheet=card["sheet"])])
+    assert len(begun.labels) == 21
+    return begun
+
+
+HARMS = {
+    "deleted": lambda project: project.journal.path.unlink(),
+    "emptied": lambda project: os.truncate(project.journal.path, 0),
+    "cut": lambda project: os.truncate(project.journal.path, 5000),
+    "overwritten": lambda project: project.journal.path.write_text("something else " * 500),
+    "older": lambda project: shutil.copy(min(project.snapshots.iterdir()), project.journal.path),
+}
+
+
+@pytest.mark.parametrize("harm", HARMS)
+def test_every_answer_survives_and_the_message_says_how(busy, harm):
+    answers, status, desk = all_answers(busy.project), busy.status, Desk(busy.project)
+    HARMS[harm](busy.project)
+    for work in (busy.next, desk.standing):
+        with pytest.raises(UserError, match="bemps restore"):
+            work()
+    assert "Restored 21 answers" in restore(busy.project.path)[0]
+    assert all_answers(busy.project).equals(answers)
+    assert (busy.status, desk.standing()["labelled"]) == (status, 21)
+    assert len(busy.read(*busy.next())) == 10
+
+
+def test_the_commands_point_to_restore_and_it_can_be_run_twice(busy, bemps):
+    busy.project.journal.path.unlink()
+    assert f"bemps restore {busy.project.path}" in bemps("status", busy.project.path, status=2).stderr
+    assert "Restored 21 answers" in bemps("restore", busy.project.path).stdout
+    assert "nothing was changed" in bemps("restore", busy.project.path).stdout
+
+
+def test_copying_the_latest_snapshot_by_hand_loses_nothing_either(busy):
+    shutil.copy(max(busy.project.snapshots.iterdir()), busy.project.journal.path)
+    assert len(busy.labels) == 21
+
+
+@pytest.mark.parametrize("harm", [lambda path: path.unlink(), lambda path: os.truncate(path, 5000)])
+def test_the_next_write_makes_a_lost_copy_again(busy, harm):
+    harm(busy.project.journal.copy)
+    busy.add({"t299": "big"})
+    busy.project.journal.path.unlink()
+    restore(busy.project.path)
+    assert len(busy.labels) == 22
+
+
+def test_without_the_latest_copy_a_rounds_snapshot_serves_and_the_loss_is_named(busy):
+    for path in (busy.project.journal.path, busy.project.journal.copy):
+        os.truncate(path, 5000)
+    restored, loss, kept = restore(busy.project.path)
+    assert ("10 answers" in restored, "later answers are not in it" in loss) == (True, True)
+    [damaged] = busy.project.path.glob("journal.sqlite.replaced-*")
+    assert (damaged.name in kept, damaged.stat().st_size) == (True, 5000)
+    shutil.rmtree(busy.project.snapshots)
+    busy.project.journal.path.unlink()
+    with pytest.raises(UserError, match="no sound copy"):
+        restore(busy.project.path)
