@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from numbers import Number
 from typing import Literal
 
 import numpy as np
@@ -48,16 +49,29 @@ def written_numbers(cells: pd.Series) -> pd.Series:
     return text[~text.str.lower().isin(NO_NUMBER)]
 
 
+def number_patterns(mark: DecimalMark) -> tuple[str, str]:
+    """For a number in lower case with this decimal mark, and for what parts its thousands."""
+    group = "[" + ("," if mark == "." else ".") + " '’\u00a0\u202f]"
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}})"
+    return rf"[+-]?(?:(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?|inf|infinity)", group
+
+
+def stored_numbers(cells: pd.Series) -> pd.Series:
+    """The cells that a spreadsheet or JSON holds as numbers among strings. They have no decimal mark to mistake."""
+    if cells.dtype != object:
+        return cells.astype(np.float64) if is_numeric_dtype(cells) else pd.Series(dtype=np.float64)
+    return cells[np.array([isinstance(cell, Number) for cell in cells], bool)].astype(np.float64)
+
+
 def as_numbers(cells: pd.Series, mark: DecimalMark) -> pd.Series:
     """float64, with NaN for any cell that is not a number written with this decimal mark."""
     if is_numeric_dtype(cells):
         return cells.astype(np.float64)
-    group = "[" + ("," if mark == "." else ".") + " '’\u00a0\u202f]"
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+)"
-    number = rf"[+-]?(?:(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?|inf|infinity)"
+    number, group = number_patterns(mark)
     text = written_numbers(cells).str.lower().replace({"true": "1", "false": "0"}).str.replace("−", "-")
     text = text[text.str.fullmatch(number)].str.replace(group, "", regex=True).str.replace(",", ".")
-    return text.astype(np.float64).reindex(cells.index)
+    numbers = text.astype(np.float64).reindex(cells.index)
+    return stored_numbers(cells).reindex(cells.index).fillna(numbers) if cells.dtype == object else numbers
 
 
 def holds_numbers(cells: pd.Series) -> bool:

@@ -1,16 +1,19 @@
 """Which column is the label, which the id, and which the text or the features."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from bemps_core.data.cells import as_text, fold, holds_lists, holds_numbers
+from bemps_core.data.giveaways import copies_label, pairs_with, tracks_order
+from bemps_core.data.quantities import kind_of
 from bemps_core.data.sources import Split
+from bemps_core.data.spellings import as_labels, names_several, placeholders, plain
 from bemps_core.errors import UserError
-from bemps_core.phrases import suggest
+from bemps_core.phrases import listed, suggest
 
 # Each role's usual names, the surest first. Two columns that match the same pattern are ambiguous.
 LABEL_NAMES = (
@@ -37,6 +40,8 @@ class Columns:
     text: list[str]
     features: list[str]
     ignored: list[str]
+    notes: list[str]
+    """Why a column that could have been the label or a feature is not."""
 
 
 def find_columns(
@@ -46,8 +51,13 @@ def find_columns(
     id_column: str | None = None,
     feature_columns: Sequence[str] | None = None,
     needs_label: bool = True,
+    likely_label: str | None = None,
+    classes: Sequence[str] = (),
 ) -> Columns:
-    """The columns that the user named, and the obvious choice for those that they did not."""
+    """The columns that the user named, and the obvious choice for those that they did not.
+
+    `likely_label` is the source's own idea of the label. With `classes`, only a column that holds them is found.
+    """
     if text_column and feature_columns:
         raise UserError("--text-column and --feature-column exclude each other. Pass only one of them.")
     label, id_ = (column_named(split, name) if name else None for name in (label_column, id_column))
@@ -62,43 +72,53 @@ def find_columns(
     rest = [name for name in split.frame if name not in given and not re.fullmatch(PANDAS_INDEX, fold(name))]
     id_ = id_ or _find_id(split, rest)
     rest = [name for name in rest if name != id_]
-    if not label:
-        sure = LABEL_NAMES[:-1]
-        label = (
-            _find_label(split, rest, bool(text or features)) if needs_label else _by_name(split, rest, sure, "label")
-        )
+    notes: list[str] = []
+    likely = [re.escape(fold(likely_label))] if likely_label else []
+    if not label and needs_label:
+        label = _in_words(split, rest, _find_label(split, rest, likely, bool(text or features)))
+    elif not label:
+        label = _find_optional_label(split, rest, likely, classes, notes)
     rest = [name for name in rest if name != label]
     if not text and not features:
-        barred = _matching(rest, "|".join([LABEL_COPY, *ID_NAMES])) + _keys(split, rest)
+        # Without a label, a "target" is one whose classes go by other names.
+        barred = _matching(rest, "|".join([LABEL_COPY, *ID_NAMES, *([] if label else ["target"])])) + _keys(split, rest)
         usable = [name for name in rest if name not in barred and split.frame[name].notna().any()]
         text = [found] if (found := _find_text(split, usable)) else []
-        features = [] if text else [name for name in usable if not _names_rows(split.frame[name])]
-        features = [name for name in features if not (label and _renames(split.frame[name], split.frame[label]))]
+        features = [] if text else _find_features(split, usable, label, classes, notes)
         if not text and not features:
             raise UserError(
                 f"{split.origin} has no obvious text or features. Name them with --text-column or --feature-column."
             )
-    return Columns(label, id_, text, features, [name for name in rest if name not in {*text, *features}])
+    return Columns(label, id_, text, features, [name for name in rest if name not in {*text, *features}], notes)
 
 
 def column_named(split: Split, name: str) -> str:
     """The column as its file spells it."""
-    if name in split.frame:
-        return name
-    spellings: dict[str, str] = {fold(column): column for column in split.frame}
-    if fold(name) not in spellings:
+    if not (found := _spelt(split, name)):
         raise UserError(f'{split.origin} has no column "{name}". {suggest(name, split.frame)}')
-    return spellings[fold(name)]
+    return found
 
 
 def has_column(split: Split, name: str) -> bool:
-    return fold(name) in map(fold, split.frame)
+    return _spelt(split, name) is not None
 
 
-def possible_label(split: Split) -> str | None:
-    """A column such as "category", which holds the labels of a labelled set but could be anything in a raw export."""
-    surer = _matching(list(split.frame), "|".join(LABEL_NAMES[:-1]))
-    return None if surer else next(iter(_matching(list(split.frame), LABEL_NAMES[-1])), None)
+def _spelt(split: Split, name: str) -> str | None:
+    """Label Studio's JSON has "data." before the names that its other exports have bare."""
+    if name in split.frame:
+        return name
+    spellings: dict[str, str] = {fold(column): column for column in split.frame}
+    wanted = (fold(name), fold(name).removeprefix("data."), f"data.{fold(name)}")
+    return next((spellings[spelling] for spelling in wanted if spelling in spellings), None)
+
+
+def is_unrelated(cells: pd.Series, classes: Sequence[str]) -> bool:
+    """Whether it holds other things than these classes. Unless it is called "label", one may match by chance."""
+    counts, wanted = _labels(cells, classes).value_counts(), set(map(plain, classes))
+    ours = [label for label in counts.index if plain(label) in wanted or names_several(label, wanted)]
+    if counts.empty or (ours and _matching([str(cells.name)], LABEL_COPY)):
+        return False
+    return bool(len(wanted & set(map(plain, ours))) <= len(wanted) / 2 and counts[ours].sum() <= counts.sum() / 2)
 
 
 def could_hold_classes(cells: pd.Series) -> bool:
@@ -115,6 +135,7 @@ def read_ids(split: Split, column: str) -> pd.Series:
         raise UserError(
             f"{split.origin}, data row {wrong.index[0] + 1}: {cause}. Give each row its own "
             f'"{column}", remove that column, or choose another with --id-column.'
+            + "".join(f" {note}" for note in split.notes)
         )
     return ids
 
@@ -143,25 +164,74 @@ def _keys(split: Split, names: list[str]) -> list[str]:
     return [name for name in named if (ids := as_text(split.frame[name])).is_unique and ids.notna().all()]
 
 
-def _renames(column: pd.Series, labels: pd.Series) -> bool:
-    """Whether a column is the label in other words or codes, like `target_name` beside `target`."""
-    if holds_lists(column) or column.nunique() != labels.nunique():
-        return False
-    pairs = pd.DataFrame({"value": column, "label": labels}).dropna()
-    return bool(len(pairs) > len(pairs.drop_duplicates()) == pairs["value"].nunique() == labels.nunique())
+def _labels(cells: pd.Series, classes: Sequence[str] = ()) -> pd.Series:
+    labels = as_labels(cells)
+    return labels.mask(labels.isin(placeholders(labels.dropna().unique(), classes, bool(classes))))
+
+
+def _find_features(
+    split: Split, names: list[str], label: str | None, classes: Sequence[str], notes: list[str]
+) -> list[str]:
+    labels = _labels(split.frame[label], classes) if label else pd.Series(None, split.frame.index, "str")
+    flaws: dict[str, Callable[[pd.Series], bool]] = {
+        "whose values hardly ever repeat": _names_rows,
+        "which only follows the order of the rows": tracks_order,
+        "which says the same as the label": lambda cells: copies_label(cells, labels),
+    }
+    for flaw, has_flaw in flaws.items():
+        if flawed := [name for name in names if has_flaw(split.frame[name])]:
+            notes.append(
+                f"Not a feature: {listed(flawed)}, {flaw}. To use it, name each feature with --feature-column."
+            )
+            names = [name for name in names if name not in flawed]
+    return names
+
+
+def _in_words(split: Split, names: list[str], label: str) -> str:
+    """The column that names the classes for which `label` has codes, such as `label_text`; or else `label`."""
+    stem = re.escape(re.sub(r".?(index|id)$", "", fold(label)))
+    for name in _matching(names, rf"{stem}(.?(text|name|str|string)s?)?"):
+        codes, words = _labels(split.frame[label]), _labels(split.frame[name])
+        is_whole = name != label and not (codes.notna() & words.isna() & (codes != "-1")).any()
+        if (
+            is_whole
+            and holds_numbers(codes)
+            and not holds_numbers(words)
+            and pairs_with(words, codes.where(words.notna()))
+        ):
+            return name
+    return label
+
+
+def _find_optional_label(
+    split: Split, names: list[str], likely: list[str], classes: Sequence[str], notes: list[str]
+) -> str | None:
+    """A raw export's "category" is seldom the wanted label, nor is its "class" if the user named other classes."""
+    *sure, possible = patterns = [*likely, *LABEL_NAMES]
+    found = [name for pattern in patterns for name in _matching(names, pattern)]
+    if classes:
+        related = [name for name in found if not is_unrelated(split.frame[name], classes)]
+        filled = [name for name in related if split.frame[name].notna().any()]
+        label = _by_name(split, related, sure, "label") or _by_name(split, filled, [possible], "label")
+    elif label := _by_name(split, names, sure, "label"):
+        label = _in_words(split, names, label)
+    if found and not label:
+        cause = f'"{found[0]}" does not hold the classes that you named, so it gives no labels. ' if classes else ""
+        notes.append(f'{cause}If "{found[0]}" holds labels, make the project again with --label-column.')
+    return label
 
 
 def _find_id(split: Split, names: list[str]) -> str | None:
     return _by_name(split, names, ID_NAMES, "id") or _only(split, _keys(split, names), "id")
 
 
-def _find_label(split: Split, names: list[str], inputs_given: bool) -> str:
-    if label := _by_name(split, names, LABEL_NAMES, "label"):
+def _find_label(split: Split, names: list[str], likely: list[str], inputs_given: bool) -> str:
+    if label := _by_name(split, names, [*likely, *LABEL_NAMES], "label"):
         return label
     short = [name for name in names if not _is_prose(split.frame[name])]
     if len(short) == 1 and len(names) + inputs_given == 2:
         if (as_text(split.frame[short[0]]) == short[0]).any():
-            raise UserError(f"{split.origin} has no header. Add a first row that names the columns.")
+            raise UserError(f"{split.origin} has no header. Pass --no-header, or add a row that names the columns.")
         return short[0]
     if len(split.frame.columns) == 1:
         raise UserError(
@@ -198,9 +268,9 @@ def _find_text(split: Split, names: list[str]) -> str | None:
 
 
 def _strings(cells: pd.Series) -> pd.Series:
-    """The first values of a column of words; none for a column of numbers or lists."""
+    """The first values of a column of words; none for a column of numbers, dates or lists."""
     cells = cells.head(1000)
-    if is_numeric_dtype(cells) or holds_lists(cells) or holds_numbers(cells):
+    if is_numeric_dtype(cells) or holds_lists(cells) or holds_numbers(cells) or kind_of(cells):
         return pd.Series([], dtype="str")
     return as_text(cells).dropna()
 

@@ -12,11 +12,13 @@ import pandas as pd
 
 from bemps_core.data.cells import fold
 from bemps_core.data.columns import Columns, find_columns, has_column, read_ids
+from bemps_core.data.exports import tasks
 from bemps_core.data.features import FeatureType, feature_types, read_features, read_texts
-from bemps_core.data.labels import class_names, read_labels, require_classes
+from bemps_core.data.labels import merged_spellings, read_labels, require_classes, several_classes
 from bemps_core.data.reading import AS_FOUND, Reading
 from bemps_core.data.sampling import fingerprints, hold_out, sample
-from bemps_core.data.sources import Split, read_source, read_split
+from bemps_core.data.sources import Source, Split, read_source, read_split
+from bemps_core.data.spellings import class_names
 from bemps_core.errors import UserError
 from bemps_core.phrases import counted, listed
 
@@ -56,31 +58,38 @@ def load_dataset(
     test_size: int | None = None,
     test_share: float = 0.2,
     reading: Reading = AS_FOUND,
+    classes: Sequence[str] = (),
 ) -> Dataset:
-    """Read a file, a folder or a public data set. Any mistake of the user's is a `UserError`."""
+    """Read a file, a folder or a public data set. Any mistake of the user's is a `UserError`.
+
+    Each of `classes` is a class, even if it looks like a placeholder or like two labels.
+    """
     _check_sizes(pool_size, test_size, test_share)
     found = read_source(source, reading)
-    train, origin = found.train, found.train.origin
-    columns = find_columns(train, text_column, label_column or found.label_column, id_column, feature_columns)
+    train, origin = tasks(found.train, label_column)[0], found.train.origin
+    columns = find_columns(train, text_column, label_column, id_column, feature_columns, True, found.label_column)
     assert columns.label
-    require_classes(read_labels(train, columns.label), origin)
-    types = feature_types(train, columns.features)
-    notes = _describe(columns, types, label_was_named=label_column is not None)
+    require_classes(read_labels(train, columns.label, [], classes), origin)
+    notes = [*train.notes, *columns.notes]
+    types = feature_types(train, columns.features, notes)
+    notes += _describe(columns, types, label_was_named=label_column is not None)
 
-    test_split = read_split(Path(test).expanduser(), reading) if test else found.test
-    notes[:0] = [*train.notes, *(test_split.notes if test_split else ())]
-    if test_split and not test and not _has_labels(test_split, columns.label):
-        notes.append(f"{test_split.origin} has no labels, so it is not used.")
-        test_split = None
-    pool = _read_rows(train, columns, types, "row", notes)
+    if test:
+        test_split: Split | None = tasks(read_split(Path(test).expanduser(), reading), label_column)[0]
+    else:
+        test_split = _own_test(found, columns.label, notes)
+    pool = _read_rows(train, columns, types, "row", notes, classes)
     if len(pool.ids) < FEWEST_ROWS:
         raise UserError(f"{origin} has too few labelled rows ({len(pool.ids)}). Give at least {FEWEST_ROWS}.")
     if test_split:
-        held = _read_rows(test_split, columns, types, "test", notes)
+        notes += test_split.notes
+        held = _read_rows(test_split, columns, types, "test", notes, [*classes, *set(pool.labels)])
     else:
         pool, held = _hold_out(pool, test_share, origin, notes)
 
-    pool, held = _merge_spellings(pool, held, notes)
+    names = class_names(pool.labels, held.labels, named=classes)
+    notes += merged_spellings(names)
+    pool, held = (replace(rows, labels=[names[label] for label in rows.labels]) for rows in (pool, held))
     classes = sorted(set(pool.labels))
     if len(classes) < 2:
         raise UserError(
@@ -121,15 +130,44 @@ def _describe(columns: Columns, types: dict[str, FeatureType], label_was_named: 
     return notes
 
 
+def _own_test(source: Source, column: str, notes: list[str]) -> Split | None:
+    """The source's test split, or failing that its validation split."""
+    chosen = None
+    for own in filter(None, (source.test, source.validation)):
+        if chosen:
+            notes.append(f"{own.origin} is not used. To test on it, pass it with --test.")
+        elif _has_labels(split := tasks(own, column)[0], column):
+            chosen = split
+            if own is source.validation:
+                notes.append(f"{own.origin} is used as the test set.")
+        else:
+            notes.append(f"{own.origin} has no labels, so it is not used.")
+    return chosen
+
+
 def _has_labels(split: Split, column: str) -> bool:
     """Benchmarks withhold their test labels by leaving the column out, or filling it with -1."""
-    return has_column(split, column) and bool((read_labels(split, column).dropna() != "-1").any())
+    return has_column(split, column) and bool(read_labels(split, column, []).notna().any())
 
 
-def _read_rows(split: Split, columns: Columns, types: dict[str, FeatureType], id_prefix: str, notes: list[str]) -> Rows:
+def _read_rows(
+    split: Split,
+    columns: Columns,
+    types: dict[str, FeatureType],
+    id_prefix: str,
+    notes: list[str],
+    classes: Sequence[str],
+) -> Rows:
     assert columns.label
-    labels = read_labels(split, columns.label)
+    labels = read_labels(split, columns.label, notes, classes)
+    if len(several := several_classes(labels, classes)) > labels.count() / 2:
+        raise UserError(
+            f'{split.origin}: most labels name several classes, such as "{several.iloc[0]}", and a row can have '
+            "only one class. Keep one label a row, or choose another column with --label-column."
+        )
     gaps = {"no label": labels.isna()}
+    if len(several):
+        gaps[f'several labels, such as "{several.iloc[0]}"'] = labels.isin(several)
     if columns.text:
         texts = read_texts(split, columns.text)
         gaps["no text"] = texts.isna() & labels.notna()
@@ -162,14 +200,6 @@ def _hold_out(rows: Rows, share: float, origin: str, notes: list[str]) -> tuple[
         raise UserError(f"{origin}: every row has the same inputs. Check the text or feature columns.")
     notes.append(f"There is no test set, so {held.sum():,} of {counted(len(held), 'row')} are held out at random.")
     return _take(rows, ~held), _take(rows, held)
-
-
-def _merge_spellings(pool: Rows, test: Rows, notes: list[str]) -> tuple[Rows, Rows]:
-    names = class_names(pool.labels, test.labels)
-    if merged := sorted({name for spelling, name in names.items() if spelling != name}):
-        notes.append(f"Labels that differ only in letter case or spacing are one class: {listed(merged)}.")
-    pool, test = (replace(rows, labels=[names[label] for label in rows.labels]) for rows in (pool, test))
-    return pool, test
 
 
 def _cut(rows: Rows, size: int | None, what: str, notes: list[str]) -> Rows:

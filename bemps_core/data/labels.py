@@ -1,33 +1,59 @@
 """A label column as class names."""
 
 import re
-from collections import Counter
+from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
 from bemps_core.data import limits
-from bemps_core.data.cells import as_numbers, as_text, fold
+from bemps_core.data.cells import as_numbers
 from bemps_core.data.columns import column_named
 from bemps_core.data.sources import Split
+from bemps_core.data.spellings import as_labels, is_doubtful, names_several, placeholders, plain
 from bemps_core.errors import UserError
+from bemps_core.phrases import counted, listed
 
 
-def read_labels(split: Split, column: str) -> pd.Series:
-    """Each row's label as typed, missing where it has none."""
+def read_labels(
+    split: Split, column: str, notes: list[str], classes: Sequence[str] = (), are_all: bool = False
+) -> pd.Series:
+    """Each row's label as typed, missing where it has none. `classes` are known to be such, and perhaps `are_all`."""
     cells = split.frame[column_named(split, column)]
-    if cells.dtype == object and any(isinstance(cell, list | dict | np.ndarray) for cell in cells):
+    if cells.dtype == object and any(isinstance(cell, dict) for cell in cells):
         raise UserError(
-            f'{split.origin}: "{column}" holds lists, and a row can have only one class. '
+            f'{split.origin}: "{column}" holds objects, and a row can have only one class. '
             "Keep one label a row, or choose another column with --label-column."
         )
-    labels = as_text(cells)
-    limits.CLASSES.check(labels.nunique(), what := f'{split.origin}: the label "{column}"')
+    labels = as_labels(cells)
+    limits.CLASSES.check(len(values := labels.dropna().unique()), what := f'{split.origin}: the label "{column}"')
     limits.CLASS_NAME.check(labels.str.len().fillna(0).max(), what)
-    # pandas writes 1 as 1.0 once a column has a gap.
-    if labels.dropna().str.fullmatch(r"-?\d+([.,]0+)?").all():
-        return labels.str.replace(r"[.,]0+$", "", regex=True)
-    return labels
+    if gaps := placeholders(values, classes, are_all):
+        notes.append(
+            f"{split.origin}: {listed(sorted(gaps))} means no label, in {counted(labels.isin(gaps).sum(), 'row')}. "
+            "If that is a class, give it another name, or name it among a project's --classes."
+        )
+    kept = set(values) - gaps
+    doubtful = sorted(label for label in kept if is_doubtful(label) and plain(label) not in map(plain, classes))
+    if doubtful and not kept <= {"-1", "1", "+1"}:
+        notes.append(
+            f"{split.origin}: {listed(doubtful)} is taken as a class. "
+            "If it means no label, empty those cells, or list a project's classes with --classes."
+        )
+    return labels.mask(labels.isin(gaps))
+
+
+def several_classes(labels: pd.Series, classes: Sequence[str] = ()) -> pd.Series:
+    """The labels that name more than one class, which no row can have."""
+    named, values = set(map(plain, classes)), labels.dropna().unique()
+    known = named | set(map(plain, values))
+    return labels[labels.isin([one for one in values if plain(one) not in named and names_several(one, known)])]
+
+
+def merged_spellings(names: dict[str, str]) -> list[str]:
+    """A note on the spellings that were taken for another, if any was."""
+    merged = sorted({name for spelling, name in names.items() if spelling != name})
+    note = f"Labels that differ only in letter case, spacing or punctuation are one class: {listed(merged)}."
+    return [note] if merged else []
 
 
 def require_classes(labels: pd.Series, origin: str) -> None:
@@ -45,13 +71,6 @@ def require_classes(labels: pd.Series, origin: str) -> None:
             f'{origin}: the label "{labels.name}" {cause} ({len(values):,} values in {labels.count():,} '
             "rows). Group the values into classes, or choose another column with --label-column."
         )
-
-
-def class_names(pool: list[str], test: list[str]) -> dict[str, str]:
-    """Each spelling's class: the pool's commonest among those that differ only in case or spacing."""
-    spellings = [label for labels in (pool, test) for label, _ in Counter(labels).most_common()]
-    commonest = {fold(label): label for label in reversed(spellings)}
-    return {label: commonest[fold(label)] for label in spellings}
 
 
 def in_words(name: str, description: str = "") -> str:

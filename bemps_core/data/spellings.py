@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -13,11 +14,11 @@ import pandas as pd
 from bemps_core.data.cells import as_text, fold
 
 _PLACEHOLDER = re.compile(
-    r"[(<\[]?(null|nil|nan|#?n[/.]a\.?|\\n|blank|empty|undefined|unlabell?ed|(no|not)[ _-]label(l?ed)?|tbd)[)>\]]"
-    r"|null|nan|#?n[/.]a\.?|\\n|undefined|unlabell?ed|(no|not)[ _-]label(l?ed)?|tbd|<na>|#[a-z/0]+[!?]"
+    r"[(<\[]?(null|nan|#?n[/.]a\.?|\\n|undefined|unlabell?ed|(no|not)[ _-]label(l?ed)?|tbd)[)>\]]?"
+    r"|[(<\[](na|none|blank|empty)[)>\]]|#(value!|ref!|name\?|div/0!)"
 )
 # "NA" is also North America, and "None" a degree of damage.
-_DOUBTFUL = re.compile(r"na|none|nil|missing|unknown|unassigned|blank|empty|to ?do|-(1|9+|100)([.,]0+)?")
+_DOUBTFUL = re.compile(r"na|none|nil|missing|unknown|unassigned|blank|empty|to ?do|-(1|99+|100)")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 _LIST = re.compile(r"""\[\s*(["'\d{\[].*)?\]|\{\s*"choices".*\}""", re.DOTALL)
 
@@ -28,6 +29,7 @@ def trimmed(label: str) -> str:
     return re.sub(r"""^["'“„‘«`(\[*]+(.+?)[.,;:!?]*["'”“’»`)\]*]+$""", r"\1", rest).strip() or label
 
 
+@lru_cache(maxsize=10_000)
 def plain(label: str) -> str:
     """What the spellings of one class have in common: "Card lost.", "card_lost" and "card-lost" give the same."""
     return re.sub(r"(?<=[^\W\d_])\s*[-_–—]+\s*(?=[^\W\d_])", " ", fold(trimmed(label)))
@@ -43,34 +45,34 @@ def class_names(*groups: Iterable[str], named: Sequence[str] = ()) -> dict[str, 
     return {label: exact.get(fold(label), best[plain(label)]) for label in spellings}
 
 
-def placeholders(labels: Iterable[str], named: Sequence[str] = ()) -> set[str]:
-    """The distinct labels that stand for no label. With `named` classes, a doubtful one does unless it is named."""
+def placeholders(labels: Iterable[str], named: Sequence[str] = (), are_all: bool = False) -> set[str]:
+    """The labels that stand for no label. A `named` one never does; if those `are_all`, a doubtful one does."""
     labels, wanted = set(labels), set(map(plain, named))
     unnamed = {label for label in labels if plain(label) not in wanted}
-    found = {label for label in unnamed if _PLACEHOLDER.fullmatch(fold(label))}
-    doubtful = {label for label in unnamed if is_doubtful(label)}
-    signs = {label for label in unnamed if re.fullmatch(r"[-–—?._/*\s]+", label)}
-    others = {*named, *labels} - found - doubtful - signs
-    # "-" is a class beside "+", and "?" among other marks.
-    has_signs = any(not any(map(str.isalnum, other)) for other in others)
-    found |= {sign for sign in signs if not has_signs or (named and sign != "-") or (sign != "-" and "+" in others)}
+    sure = {label for label in unnamed if _PLACEHOLDER.fullmatch(fold(label))}
+    doubtful = set(filter(is_doubtful, unnamed))
+    signs = {label for label in unnamed if re.fullmatch(r"[-–—?._/\s]+", label)}
+    others = {*named, *labels} - sure - doubtful - signs
+    # "-" is a class beside "+", and "?" where all the classes are such marks.
+    if others and not are_all and not any(map(str.isalnum, "".join(others))) and others != {"+"}:
+        signs = set()
     codes = [float(other) for other in others] if all(map(_NUMBER.fullmatch, others)) else None
-    return found | {label for label in doubtful if _is_gap(fold(label), codes, bool(named))}
+    gaps = {label for label in doubtful if _is_gap(fold(label), codes, are_all)}
+    return sure | gaps | signs - ({"-"} if "+" in others else set())
 
 
 def is_doubtful(label: str) -> bool:
     return bool(_DOUBTFUL.fullmatch(fold(label)))
 
 
-def _is_gap(label: str, codes: list[float] | None, are_named: bool) -> bool:
+def _is_gap(label: str, codes: list[float] | None, are_all_named: bool) -> bool:
     """Whether a doubtful label means none. `codes` are the other classes, if they are all numbers."""
     if not label.startswith("-"):
-        return are_named or (label == "na" and codes is not None and len(codes) > 1)
-    if not codes:
+        return are_all_named or (label == "na" and codes is not None and len(codes) > 1)
+    if not codes or label != "-1":
         return True
-    number = float(label.replace(",", "."))
     # A scale such as -1, 0, 1 reaches as far below zero as above it.
-    return codes != [-number] and (are_named or not (min(codes) < 0 or max(codes) <= -number) or number < -1)
+    return codes != [1] and (are_all_named or not (min(codes) < 0 or max(codes) <= 1))
 
 
 def names_several(label: str, classes: Container[str]) -> bool:
@@ -78,11 +80,21 @@ def names_several(label: str, classes: Container[str]) -> bool:
     if len(_items(label)) > 1:
         return True
     # Tools join labels with the first marks, so one known part is enough; the others also occur in names.
-    for marks, enough in ((r"[#|;\n]|,(?! )", any), (r"[#|;\n,/+&]| and | or ", all)):
+    for marks, enough in [(r"[#|;\n]|,(?! )", any), *((marks, all) for marks in (",", "/", r"\+", ",|&| and | or "))]:
         parts = [plain(part) for part in re.split(marks, label) if part.strip()]
         if len(parts) > 1 and enough(part in classes for part in parts):
             return True
     return False
+
+
+def as_labels(cells: pd.Series) -> pd.Series:
+    """A column of labels as text, missing where blank."""
+    labels = unlisted(cells)
+    values = pd.Series(labels.dropna().unique(), dtype="str")
+    # pandas writes 1 as 1.0 once a column has a gap.
+    if values[values.str.contains(r"\d")].str.fullmatch(r"-?\d+([.,]0+)?").all():
+        return labels.str.replace(r"[.,]0+$", "", regex=True)
+    return labels
 
 
 def unlisted(cells: pd.Series) -> pd.Series:

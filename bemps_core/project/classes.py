@@ -7,6 +7,7 @@ from difflib import get_close_matches
 
 from bemps_core.data import limits
 from bemps_core.data.cells import bare, fold
+from bemps_core.data.spellings import plain
 from bemps_core.data.workbooks import NOT_IN_XML
 from bemps_core.errors import UserError
 from bemps_core.phrases import suggest
@@ -44,9 +45,10 @@ class Classes:
         if (key := fold(name)) not in spellings:
             # A CSV comes back with a guard against formulas, and Excel drops the zero of 01.
             alike = [known for known in spellings if bare(known) == bare(key)]
-            if len(alike) != 1:
+            alike = alike or [known for known in spellings if plain(known) == plain(key)]
+            if len({self.current(spellings[known]) for known in alike}) != 1:
                 return None
-            [key] = alike
+            key = alike[0]
         return self.current(spellings[key])
 
     def require(self, name: str) -> int:

@@ -9,13 +9,14 @@ from pathlib import Path
 import pandas as pd
 
 from bemps_core.atomic import scratch
-from bemps_core.data.cells import as_text, fold
-from bemps_core.data.columns import column_named, find_columns, has_column, possible_label, read_ids
+from bemps_core.data.cells import fold
+from bemps_core.data.columns import column_named, find_columns, has_column, is_unrelated, read_ids
+from bemps_core.data.exports import tasks
 from bemps_core.data.features import feature_types, read_inputs
-from bemps_core.data.labels import read_labels, require_classes
+from bemps_core.data.labels import merged_spellings, read_labels, require_classes, several_classes
 from bemps_core.data.reading import AS_FOUND, Reading
-from bemps_core.data.sampling import fingerprints
-from bemps_core.data.sources import Split, read_source
+from bemps_core.data.sources import Source, Split, read_source
+from bemps_core.data.spellings import as_labels, class_names, placeholders
 from bemps_core.encoding.language import with_fitting_model
 from bemps_core.errors import UserError
 from bemps_core.phrases import counted, listed
@@ -25,7 +26,8 @@ from bemps_core.project.editing import NewClasses, add_class, describe_class
 from bemps_core.project.folder import JOURNAL, Project
 from bemps_core.project.intake import Intake, Outcome
 from bemps_core.project.journal import Journal
-from bemps_core.project.ledger import Layout
+from bemps_core.project.ledger import Layout, Ledger
+from bemps_core.project.matching import Incoming, asked_as, edited_rows, known_by_cells
 from bemps_core.project.pool import OURS, Pool, Rows
 from bemps_core.settings import COLUMNS, SIMULATION_SETTINGS, Settings
 from bemps_core.suitability import check_suitable, refuse_changed
@@ -40,12 +42,14 @@ def create(path: Path, data: str, settings: Settings, classes: Sequence[str] = (
         fix = "Add rows with bemps add-data" if (path / JOURNAL).exists() else "Name a new or empty folder"
         raise UserError(f"{path} exists already. {fix}.")
     refuse_changed(settings, SIMULATION_SETTINGS, "is for simulations")
-    source, notes = read_source(data, settings.reading), list[str]()
-    layout = _find_layout(source.train, settings, source.label_column, classes, notes)
-    shown = [column_named(source.train, name) for name in settings.show_columns]
-    inputs = read_inputs(source.train, layout.text, layout.features, notes)
+    source = read_source(data, settings.reading)
+    split, votes = tasks(source.train, settings.label_column)
+    notes = [*split.notes, *_unread(source)]
+    layout = _find_layout(split, settings, source.label_column, classes, notes)
+    shown = [column_named(split, name) for name in settings.show_columns]
+    inputs = read_inputs(split, layout.text, layout.features, notes)
     if inputs.isna().all(axis=None):
-        raise UserError(f"{source.train.origin}: every row is empty. Choose another column with --text-column.")
+        raise UserError(f"{split.origin}: every row is empty. Choose another column with --text-column.")
     texts = _some(inputs["text"]) if layout.text else None
     resolved = with_fitting_model(settings, texts, notes) if texts else settings.resolved("table")
     check_suitable(resolved, layout.kind, source.name)
@@ -65,7 +69,7 @@ def create(path: Path, data: str, settings: Settings, classes: Sequence[str] = (
             record("project", id=uuid.uuid4().hex, name=path.resolve().name, layout=asdict(layout))
             for name in classes:
                 add_class(ledger, record, name)
-        outcome = _append(project, None, source.train, inputs, _digest(data))
+        outcome = _append(project, None, split, votes, inputs, _digest(data))
         with project.journal.writing() as (ledger, record):
             for name, description in settings.descriptions.items():
                 describe_class(ledger, record, name, description)
@@ -80,7 +84,7 @@ def create(path: Path, data: str, settings: Settings, classes: Sequence[str] = (
     for name in (name for name in names if uses[name] == 1):
         if meant := misspelt(name, names):
             outcome.notes.append(f'If "{name}" is a slip for "{meant}", join them with bemps classes --merge.')
-    outcome.notes[:0] = [*_describe(layout, source.train, shown, classes), *source.train.notes, *notes]
+    outcome.notes[:0] = [*_describe(layout, split, shown, classes), *notes]
     return outcome
 
 
@@ -95,15 +99,23 @@ def _move_in(draft: Path, path: Path) -> None:
 
 def add_data(project: Project, data: str, new_classes: bool = True, reading: Reading = AS_FOUND) -> Outcome:
     """Add the rows that the pool does not have yet, so a file can be added twice, or again once it has grown."""
-    digest, split, notes = _digest(data), read_source(data, reading).train, list[str]()
+    digest, source = _digest(data), read_source(data, reading)
     with project.locked():
         layout = (ledger := project.journal.read()).layout
-        inputs = read_inputs(split, layout.text, layout.features, notes)
+        split, votes = tasks(source.train, layout.label)
+        notes = [*split.notes, *_unread(source)]
+        pool = Pool(project.pool, ledger.rows)
+        inputs = read_inputs(split, layout.text, pool.feature_types(layout.features), notes)
         if layout.text and (texts := _some(inputs["text"])):
             with_fitting_model(project.saved_settings(), texts, notes)
-        outcome = _append(project, Pool(project.pool, ledger.rows).whole(), split, inputs, digest, new_classes)
-    outcome.notes[:0] = [*split.notes, *notes]
+        outcome = _append(project, pool.whole(), split, votes, inputs, digest, new_classes)
+    outcome.notes[:0] = notes
     return outcome
+
+
+def _unread(source: Source) -> list[str]:
+    others = filter(None, (source.test, source.validation))
+    return [f"{split.origin} was not added, since only the train split is read." for split in others]
 
 
 def _some(texts: pd.Series) -> list[str]:
@@ -115,19 +127,15 @@ def _digest(data: str) -> str:
 
 
 def _find_layout(
-    split: Split, settings: Settings, label: str | None, classes: Sequence[str], notes: list[str]
+    split: Split, settings: Settings, likely_label: str | None, classes: Sequence[str], notes: list[str]
 ) -> Layout:
-    label = settings.label_column or label
-    # A raw export's "category" is seldom the wanted label, unless it holds the classes that the user named.
-    if not label and (guess := possible_label(split)):
-        if set(map(fold, as_text(split.frame[guess]).dropna().unique())) & set(map(fold, classes)):
-            label = guess
-        else:
-            notes.append(f'If "{guess}" holds labels, make the project again with --label-column.')
-    columns = find_columns(split, settings.text_column, label, settings.id_column, settings.feature_columns, False)
-    if columns.label and (labels := read_labels(split, columns.label)).count() > 200:
+    columns = find_columns(
+        split, **settings.pick(*COLUMNS), needs_label=False, likely_label=likely_label, classes=classes
+    )
+    if columns.label and (labels := read_labels(split, columns.label, [], classes)).count() > 200:
         require_classes(labels, split.origin)
-    return Layout(columns.id, columns.label, columns.text, feature_types(split, columns.features))
+    notes += columns.notes
+    return Layout(columns.id, columns.label, columns.text, feature_types(split, columns.features, notes))
 
 
 def _describe(layout: Layout, split: Split, shown: list[str], classes: Sequence[str]) -> list[str]:
@@ -145,66 +153,120 @@ def _describe(layout: Layout, split: Split, shown: list[str], classes: Sequence[
 
 
 def _append(
-    project: Project, old: Rows | None, split: Split, inputs: pd.DataFrame, digest: str, new_classes: bool = True
+    project: Project,
+    old: Rows | None,
+    split: Split,
+    votes: pd.DataFrame | None,
+    inputs: pd.DataFrame,
+    digest: str,
+    new_classes: bool = True,
 ) -> Outcome:
-    ledger = project.journal.read()
-    layout, own = ledger.layout, split.frame.convert_dtypes()
-    if taken := [name for name in own if name.startswith(OURS)]:
-        raise UserError(f'{split.origin}: a name such as "{taken[0]}" is for the project\'s own columns. Rename it.')
+    """`votes` are a labelling tool's annotations, which take the place of the rows' own labels."""
+    ledger, outcome = project.journal.read(), Outcome()
+    layout, classes = ledger.layout, _spellings(ledger)
+    column = _label_column(split, layout, classes, old)
+    votes = _read_votes(split, column, votes, classes, outcome)
+    labels = votes["label"].groupby(level=0).first().reindex(split.frame.index)
+    new = Incoming(split.origin, _own_columns(split, layout, old), inputs, labels)
     given = read_ids(split, layout.id) if layout.id and has_column(split, layout.id) else None
-    column = layout.label or "label"
-    has_labels = has_column(split, column) and fold(column) not in map(fold, [*layout.text, *layout.features])
-    labels = read_labels(split, column).dropna() if has_labels else pd.Series()
-    known = pd.Series(None, own.index, "str")
+
+    known, old_labels = pd.Series(None, inputs.index, "str"), pd.Series(dtype="str")
     if old:
-        spellings = {fold(name): name for name in old.own}
-        own = own.rename(columns=lambda name: spellings.get(fold(name), name))
-        known = (
-            _known_by_id(old, given, inputs, split) if given is not None else _known_by_cells(old, own, inputs, layout)
-        )
+        old_labels = _labels_as_they_came(old, layout, classes)
+        if given is None:
+            compared = [name for name in new.own if name in old.own and fold(name) != fold(column or "")]
+            known = known_by_cells(old, old_labels, new, compared, bool(layout.text))
+        else:
+            known = given.where(pd.Index(old.ids).get_indexer(given) >= 0)
+            votes = votes.drop(edited_rows(old, new, given, outcome.notes).index, errors="ignore")
     is_new, start = known.isna(), len(old.ids) if old else 0
     # A letter first, so that no spreadsheet reads a number or a date; the project's id, so that no other takes it.
     made = f"r{ledger.id[:5]}-" + (start + is_new.cumsum()).astype("str")
     ids = known.fillna(made if given is None else given)
-
-    own, inputs, new_ids = own[is_new], inputs[is_new], ids[is_new]
-    if old:
-        own, inputs, new_ids = pd.concat([old.own, own]), pd.concat([old.inputs, inputs]), pd.concat([old.ids, new_ids])
-    Rows.of(*(part.reset_index(drop=True) for part in (own, new_ids, inputs))).save(project.pool)
+    _grown(old, old_labels, new, ids[is_new], layout).save(project.pool)
     pool = Pool(project.pool)
 
     with project.journal.writing() as (ledger, record):
         record("data", source=Path(split.origin).name, rows=len(pool.ids), distinct=len(pool.places), digest=digest)
         policy: NewClasses = "unless misspelt" if ledger.classes.names else "always"
-        intake = Intake(ledger, record, pool, policy if new_classes else "never")
-        if has_labels:
-            replies = [Reply(f"data row {at + 1}", ids[at], label) for at, label in labels.items()]
+        intake = Intake(ledger, record, pool, policy if new_classes else "never", outcome=outcome)
+        if column:
+            cells = zip(votes.index, ids[votes.index], votes["label"], votes["note"], votes["annotator"], strict=True)
+            replies = [Reply(f"data row {at + 1}", *reply) for at, *reply in cells]
             intake.take(AnswerFile(Path(split.origin).name, "", replies), from_data=True)
-    intake.outcome.notes.insert(0, _count_rows(pool, start, int((~is_new).sum())))
-    return intake.outcome
+    outcome.notes.insert(0, _count_rows(pool, start, int((~is_new).sum())))
+    return outcome
 
 
-def _known_by_id(old: Rows, ids: pd.Series, inputs: pd.DataFrame, split: Split) -> pd.Series:
-    positions = pd.Index(old.ids).get_indexer(ids)
-    there = positions >= 0
-    if (changed := ids[there][fingerprints(inputs[there]) != fingerprints(old.inputs.iloc[positions[there]])]).size:
-        raise UserError(
-            f"{split.origin}, data row {changed.index[0] + 1}: the project has another row with the id "
-            f'"{changed.iloc[0]}". Give new rows new ids. Nothing was added.'
+def _spellings(ledger: Ledger) -> list[str]:
+    """The classes' names, and then those that they once had."""
+    names = list(ledger.classes.names.values())
+    return [*names, *sorted(ledger.classes.spellings.keys() - set(map(fold, names)))]
+
+
+def _label_column(split: Split, layout: Layout, classes: list[str], old: Rows | None) -> str | None:
+    """A project that was made without labels takes them from "label", unless that was an ordinary column then."""
+    column = layout.label or "label"
+    if not has_column(split, column) or fold(column) in map(fold, [*layout.text, *layout.features]):
+        return None
+    was_ordinary = not layout.label and (not old or column in map(fold, old.own))
+    return (
+        None if was_ordinary and classes and is_unrelated(split.frame[column_named(split, column)], classes) else column
+    )
+
+
+def _read_votes(
+    split: Split, column: str | None, votes: pd.DataFrame | None, classes: list[str], outcome: Outcome
+) -> pd.DataFrame:
+    """`label`, `note` and `annotator` for each label that can be saved, under the index of its row."""
+    if not column:
+        return pd.DataFrame(index=split.frame.index[:0], columns=["label", "note", "annotator"], dtype="str")
+    if votes is None:
+        votes = pd.DataFrame({"label": split.frame[column_named(split, column)], "note": "", "annotator": ""})
+    cells = Split(split.origin, votes["label"].reset_index(drop=True).to_frame(column))
+    labels = read_labels(cells, column, outcome.notes, classes, are_all=bool(classes)).dropna()
+    if len(several := several_classes(labels, classes)):
+        rows = votes.index[several.index].unique() + 1
+        more = f" So {'does' if len(rows) == 2 else 'do'} {counted(len(rows) - 1, 'other row')}." * (len(rows) > 1)
+        outcome.problems.append(
+            f'{Path(split.origin).name}, data row {rows[0]}: "{several.iloc[0]}" names several classes, and a row can '
+            f"have only one.{more} Such labels were not saved. Keep one label a row; if this is one class, name it "
+            "among the project's classes. Then add the file again."
         )
-    return ids.where(there)
+    names = class_names(labels := labels.drop(several.index), named=classes)
+    outcome.notes += merged_spellings({one: name for one, name in names.items() if fold(one) != fold(name)})
+    return votes.iloc[labels.index].assign(label=labels.map(names).astype("str").array).fillna("")
 
 
-def _known_by_cells(old: Rows, own: pd.DataFrame, inputs: pd.DataFrame, layout: Layout) -> pd.Series:
-    """Without ids, a row is known if all its cells are; a second copy needs a second one in the pool."""
-    columns = [name for name in own if name in old.own and name != layout.label]
+def _labels_as_they_came(old: Rows, layout: Layout, classes: list[str]) -> pd.Series:
+    split = Split("The pool", old.own)
+    column = _label_column(split, layout, classes, old)
+    labels = as_labels(old.own[column_named(split, column)]) if column else pd.Series(None, old.own.index, "str")
+    values = labels.dropna().unique()
+    gaps = dict.fromkeys(placeholders(values, classes, are_all=True))
+    return labels.map(class_names(values, named=classes) | gaps).astype("str")
 
-    def keys(cells: pd.DataFrame, read: pd.DataFrame) -> pd.MultiIndex:
-        compared = read.assign(**{f"own {name}": as_text(cells[name]) for name in columns})
-        hashes = pd.Series(fingerprints(compared))
-        return pd.MultiIndex.from_arrays([hashes, hashes.groupby(hashes).cumcount()])
 
-    return old.ids.set_axis(keys(old.own, old.inputs)).reindex(keys(own, inputs)).set_axis(own.index)
+def _own_columns(split: Split, layout: Layout, old: Rows | None) -> pd.DataFrame:
+    """The file's columns, spelt as the pool spells them."""
+    if taken := [name for name in split.frame if name.startswith(OURS)]:
+        raise UserError(f'{split.origin}: a name such as "{taken[0]}" is for the project\'s own columns. Rename it.')
+    spellings = {fold(name): name for name in (old.own if old else ())}
+    names = {name: spellings.get(fold(name), name) for name in split.frame}
+    read = [name for name in (*layout.text, *layout.features) if has_column(split, name)]
+    return split.frame.convert_dtypes().rename(columns=names | {column_named(split, name): name for name in read})
+
+
+def _grown(old: Rows | None, old_labels: pd.Series, new: Incoming, ids: pd.Series, layout: Layout) -> Rows:
+    """The pool with the rows of these ids. The old rows are asked as they were, so their positions hold."""
+    parts = [new.own.loc[ids.index], ids, new.inputs.loc[ids.index], new.labels[ids.index].notna()]
+    if old:
+        before = [old.own, old.ids, old.inputs, old_labels.notna() | (old.asked_as != old.ids)]
+        parts = [pd.concat(pair) for pair in zip(before, parts, strict=True)]
+    own, ids, inputs, is_labelled = (part.reset_index(drop=True) for part in parts)
+    # Equal features do not make two rows of a table one thing, so one that comes with its label stands alone.
+    leaders = asked_as(ids, inputs, is_labelled & (not layout.text))
+    return Rows.of(own, ids, inputs, pd.concat([old.asked_as, leaders[len(old.ids) :]]) if old else leaders)
 
 
 def _count_rows(pool: Pool, start: int, known: int) -> str:

@@ -4,12 +4,14 @@ from collections import Counter
 from typing import Literal
 
 from bemps_core.data.cells import fold
+from bemps_core.data.spellings import names_several, placeholders, plain, trimmed
 from bemps_core.errors import UserError
 from bemps_core.project.classes import SKIP, misspelt
 from bemps_core.project.journal import Record
 from bemps_core.project.ledger import Ledger
 
 NewClasses = Literal["never", "unless misspelt", "always"]
+_IF_A_CLASS = "If it is a class, add it first with bemps classes --add."
 
 
 def add_class(ledger: Ledger, record: Record, name: str) -> int:
@@ -23,6 +25,15 @@ def class_from_label(
     ledger: Ledger, record: Record, label: str, policy: NewClasses, known: list[str], uses: Counter[str]
 ) -> int:
     """Make a class of a file's unknown label. `known` are the classes before the file, and `uses` counts its labels."""
+    if names_several(label, set(map(plain, [*known, *uses]))):
+        raise UserError(f'"{label}" names several classes, and a row can have only one. Keep one. {_IF_A_CLASS}')
+    if plain(label) == SKIP:
+        raise UserError(f'"{label}" is not a class. Did you mean "{SKIP}"?')
+    could_be_gap = policy != "never" and placeholders([label], are_all=True)
+    if could_be_gap and fold(label) in placeholders(filter(None, uses), known):
+        raise UserError(f'"{label}" means no label. Leave the cell empty, or answer "{SKIP}". {_IF_A_CLASS}')
+    if fold(trimmed(label)) in uses:
+        label = trimmed(label)
     if policy == "unless misspelt":
         # A slip is made once, and the word that was meant may come further down.
         others = [SKIP, *uses] if uses[fold(label)] == 1 else []

@@ -15,7 +15,8 @@ from pyarrow.parquet import ParquetFile
 
 from bemps_core.atomic import replacing
 from bemps_core.data.cells import bare
-from bemps_core.data.sampling import fingerprints
+from bemps_core.data.features import FeatureType, is_written
+from bemps_core.data.notation import find_notations
 from bemps_core.data.writing import storable
 from bemps_core.errors import StorageError
 
@@ -35,10 +36,9 @@ class Rows:
         self.frame = frame
 
     @classmethod
-    def of(cls, own: pd.DataFrame, ids: pd.Series, inputs: pd.DataFrame) -> "Rows":
-        frame = pd.concat([own.apply(storable), inputs.add_prefix(_INPUT)], axis="columns").assign(**{_ID: ids})
-        first = frame[_ID].groupby(fingerprints(inputs)).transform("first")
-        return cls(frame.assign(**{_ASKED_AS: first.where(inputs.notna().any(axis="columns"))}))
+    def of(cls, own: pd.DataFrame, ids: pd.Series, inputs: pd.DataFrame, asked_as: pd.Series) -> "Rows":
+        frame = pd.concat([own.apply(storable), inputs.add_prefix(_INPUT)], axis="columns")
+        return cls(frame.assign(**{_ID: ids, _ASKED_AS: asked_as}))
 
     def save(self, path: Path) -> None:
         with replacing(path) as temporary:
@@ -50,7 +50,7 @@ class Rows:
 
     @property
     def asked_as(self) -> pd.Series:
-        """The id of the first row with the same inputs, which is asked for them all; missing where there is no text."""
+        """The id of the row that is asked for this one and others like it; missing where there is nothing to read."""
         return self.frame[_ASKED_AS]
 
     @property
@@ -62,6 +62,13 @@ class Rows:
         """The one column `text`, or a table's features."""
         inputs = self.frame.loc[:, self.frame.columns.str.startswith(_INPUT)]
         return inputs.rename(columns=lambda name: name.removeprefix(_INPUT))
+
+    def shown(self, features: dict[str, FeatureType]) -> pd.DataFrame:
+        """The features that a person can read: no embeddings, and dates and prices as they were written."""
+        inputs = self.inputs
+        readable = {name: kind for name, kind in features.items() if not isinstance(kind, int)}
+        columns = {name: self.frame[name] if is_written(kind) else inputs[name] for name, kind in readable.items()}
+        return pd.DataFrame(columns, self.frame.index)
 
 
 class Pool:
@@ -106,6 +113,14 @@ class Pool:
 
     def whole(self) -> Rows:
         return self.take(range(len(self.ids)))
+
+    def feature_types(self, stored: dict[str, FeatureType]) -> dict[str, FeatureType]:
+        """The layout's types. Format 1 stored no decimal mark, so the pool's first rows say where it is a comma."""
+        if "number" not in stored.values():
+            return stored
+        first = self.take(range(min(PIECE, len(self.ids)))).own
+        found = find_notations(first, {name: "number" for name, kind in stored.items() if kind == "number"}, [])
+        return stored | {name: notation for name, notation in found.items() if notation.get("decimal") == ","}
 
     def find(self, written: str) -> int | None:
         """The position of the row with this id, even if a spreadsheet has changed its case or dropped its zeros."""

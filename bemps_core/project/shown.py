@@ -4,11 +4,12 @@ import math
 import re
 import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from itertools import product
 
 import pandas as pd
 
-from bemps_core.data.cells import as_numbers, as_text, fold
+from bemps_core.data.cells import fold
+from bemps_core.data.quantities import readings
 from bemps_core.data.workbooks import LONGEST_CELL, unescaped
 from bemps_core.data.writing import beside
 from bemps_core.errors import UserError
@@ -26,7 +27,7 @@ def shown_rows(pool: Pool, layout: Layout, positions: Sequence[int], extra: Sequ
     taken = pool.take(positions)
     inputs, own = taken.inputs, taken.own
     if not layout.text:
-        inputs = beside(inputs[[name for name, kind in layout.features.items() if isinstance(kind, str)]], _OURS)
+        inputs = beside(taken.shown(layout.features), _OURS)
     spellings = {fold(name): name for name in own}
     for name in extra:
         if fold(name) not in spellings:
@@ -49,15 +50,13 @@ def changed_column(issued: Mapping[str, object], returned: Mapping[str, str]) ->
 def _same(issued: object, returned: str) -> bool:
     if pd.isna(issued) is True:
         return False
-    with suppress(ValueError):  # The usual cell of a table, which needs none of the slow steps below.
-        if isinstance(issued, float) and issued == float(returned):
-            return True
     ours, theirs = _skeleton(str(issued)), _skeleton(returned)
     if ours == theirs or _lost_characters(ours, theirs):
         return True
-    number, after = as_numbers(as_text(pd.Series([issued])), ".")[0], pd.Series([returned])
-    if not math.isnan(number):
-        return any(math.isclose(number, as_numbers(after, mark)[0], rel_tol=1e-4, abs_tol=1e-9) for mark in (".", ","))
+    # A spreadsheet returns 12% as 0.12, and a number with its country's decimal mark.
+    if numbers := {issued} if isinstance(issued, float) else readings(str(issued)):
+        pairs = product(numbers, readings(returned.removeprefix("'")))
+        return any(math.isclose(before, after, rel_tol=1e-4, abs_tol=1e-9) for before, after in pairs)
     return bool(_dates(str(issued)) & _dates(returned))
 
 
@@ -77,5 +76,5 @@ def _skeleton(text: str) -> str:
 def _dates(text: str) -> set[object]:
     """The minutes that it could mean: Excel spells a date as its country does, and drops the seconds."""
     with warnings.catch_warnings(action="ignore"):
-        readings = [pd.to_datetime(text[:40], errors="coerce", dayfirst=first) for first in (False, True)]
-    return {moment.floor("min") for moment in readings if pd.notna(moment) and len(text) <= 40}
+        moments = [pd.to_datetime(text[:40], errors="coerce", dayfirst=first) for first in (False, True)]
+    return {moment.floor("min") for moment in moments if pd.notna(moment) and len(text) <= 40}

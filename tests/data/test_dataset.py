@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from bemps_core.data.dataset import load_dataset
+from bemps_core.data.sources import CATALOGUES, Source, Split
 from bemps_core.errors import UserError
 
 N = 30
@@ -191,3 +192,44 @@ def test_a_size_must_make_sense(save, options):
 def test_a_named_text_column_is_the_one_that_is_read(save):
     columns = {"subject": [f"About {text}" for text in TEXTS], "body": TEXTS, "label": LABELS}
     assert set(load_dataset(save(columns), text_column="BODY").pool.inputs["text"]) <= set(TEXTS)
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        (["a", "b", "NULL", "n/a", "?", "-1"], ["a", "b"]),
+        (["0.0", "1.0", "2.0", "-1.0", "NA", "-"], ["0", "1", "2"]),
+        (["-1", "1"], ["-1", "1"]),
+        (["-1", "0", "1"], ["-1", "0", "1"]),
+        (["+", "-", "?"], ["+", "-"]),
+        ([".", ",", "?"], [",", ".", "?"]),
+        (["card.", "card.", '"card"', "card", "log-in", "log_in"], ["card", "log-in"]),
+        (["C", "C#", "C++", "A", "A-", "Sci/Tech"], ["A", "A-", "C", "C#", "C++", "Sci/Tech"]),
+        (["a", "b", "b", "a", "a#c", "b, a"], ["a", "b"]),
+        (["['a']", '["b"]', "[]", '["a", "c"]', "a"], ["a", "b"]),
+    ],
+)
+def test_only_what_names_one_class_is_a_class(save, labels, classes):
+    assert load_whole(save({"text": TEXTS, "label": labels * (N // len(labels))})).classes == classes
+
+
+def test_a_named_class_is_one_whatever_it_looks_like(save):
+    data = load_whole(save({"text": TEXTS, "label": ["a", "b", "a/b", "N/A", "a."] * 6}), classes=["a/b", "N/A"])
+    assert data.classes == ["N/A", "a", "a/b", "b"]
+
+
+@pytest.mark.parametrize(("codes", "words"), [("label", "label_text"), ("target", "target_name")])
+def test_names_beside_codes_are_the_classes(save, codes, words):
+    path = save({"x": NUMBERS, codes: [0, 1, 2] * 10, words: LABELS})
+    data = load_dataset(path)
+    assert (data.classes, list(data.pool.inputs)) == (["a", "b", "c"], ["x"])
+    assert load_dataset(path, label_column=codes).classes == ["0", "1", "2"]
+
+
+def test_a_validation_split_is_the_test_set_if_no_other_has_labels(monkeypatch):
+    parts = {"train": TEXT, "test": {**TEXT, "label": -1}, "validation": {"text": ["one", "two"], "label": ["a", "b"]}}
+    source = Source("set", **{name: Split(name, pd.DataFrame(columns)) for name, columns in parts.items()})
+    monkeypatch.setitem(CATALOGUES, "hf", lambda *_: source)
+    data = load_dataset("hf:set")
+    assert (len(data.pool.ids), data.test.labels) == (N, ["a", "b"])
+    assert noted(data, "validation is used as the test set")

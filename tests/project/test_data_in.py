@@ -8,6 +8,7 @@ from bemps_core.errors import UserError
 from bemps_core.project.data import add_data
 from bemps_core.project.labelled import labelled_rows
 from bemps_core.project.pool import Pool
+from bemps_core.project.shown import changed_column
 
 EXPORT = pd.DataFrame(
     {
@@ -167,3 +168,135 @@ def test_the_journal_can_only_grow_and_a_newer_one_is_refused(job):
         database.execute("PRAGMA user_version = 2")
     with pytest.raises(UserError, match="newer bemps"):
         job.project.journal.read()
+
+
+def texts(labels, column="label"):
+    rows = {"id": [f"t{n}" for n in range(len(labels))], "text": [f"This is message {n}" for n in range(len(labels))]}
+    return pd.DataFrame(rows | {column: labels})
+
+
+def grow(job, rows):
+    rows.to_csv(job.folder / "more.csv", index=False)
+    return add_data(job.project, str(job.folder / "more.csv"))
+
+
+def exported(job):
+    rows = labelled_rows(job.project)
+    return dict(zip(rows["id"], rows["label"], strict=True))
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes", "kept"),
+    [
+        (["a", "b", "NULL", "-1", "?", "n/a", "None", "NA", "-"], ["a", "b"], ["a", "b"]),
+        (["N/A", "None", "NULL"], ["n/a", "None"], ["n/a", "None"]),
+        (["0", "1", "-1"], ["0", "1"], ["0", "1"]),
+        (["1.0", "-1.0", "NULL"], ["1", "-1"], ["1", "-1"]),
+        (["NA", "EU", "None", "NULL"], [], ["NA", "EU", "None"]),
+        (["card.", "Card", "card", "card", "login"], [], ["card"] * 4 + ["login"]),
+        (["card.", "card!", "login"], ["card", "card!", "login"], ["card", "card!", "login"]),
+    ],
+)
+def test_placeholders_and_stray_punctuation_make_no_class(make, labels, classes, kept):
+    job = make(texts(labels), classes)
+    assert (list(job.labels.values()), job.outcome.problems) == (kept, [])
+    assert set(job.status["classes"]) == set(kept)
+    grow(job, texts(labels))
+    assert list(job.labels.values()) == kept
+
+
+def test_joined_labels_get_a_message_and_make_no_class(make):
+    job = make(texts(["login", "billing#login", "R&D", "login/R&D"]))
+    assert job.labels == {"t0": "login", "t2": "R&D"}
+    assert 'data row 2: "billing#login" names several classes' in job.outcome.problems[0]
+
+
+def test_answers_make_no_class_of_a_spelling_a_placeholder_or_two_labels(make):
+    job = make(texts([None] * 7))
+    answers = ["card.", "card", "login", "Login!", "card;login", "n/a", "skip."]
+    assert len(job.add({f"t{n}": label for n, label in enumerate(answers)}, new_classes=True).problems) == 3
+    assert job.labels == {"t0": "card", "t1": "card", "t2": "login", "t3": "login"}
+
+
+@pytest.mark.parametrize("column", ["class", "label", "target"])
+def test_a_column_of_other_things_than_the_classes_gives_no_labels(make, column):
+    rows = texts(["Economy", "Business", "Other", "Economy"], column)
+    job = make(rows, ["complaint", "praise", "other" if column != "label" else "query"])
+    assert f'"{column}" does not hold the classes' in " ".join(job.outcome.notes)
+    grow(job, rows)
+    assert (job.labels, len(job.status["classes"])) == ({}, 3)
+    assert len(make(rows, ["complaint", "praise"], label_column=column).labels) == 4
+
+
+def test_an_unrelated_class_column_stays_a_feature_and_the_related_one_is_the_label(make, things):
+    job = make(things.assign(**{"class": ["1st", "2nd"] * 150, "outcome": ["a", "b", None] * 100}), ["a", "b"])
+    assert (job.ledger.layout.label, list(job.ledger.layout.features)) == ("outcome", ["size", "weight", "class"])
+
+
+def test_doccanos_lists_of_one_label_are_labels(make, tmp_path):
+    texts([["a"], [], ["b"], ["a", "b"]]).to_json(tmp_path / "all.jsonl", orient="records", lines=True)
+    job = make(tmp_path / "all.jsonl")
+    assert (job.labels, len(job.outcome.problems)) == ({"t0": "a", "t2": "b"}, 1)
+
+
+def test_label_studios_annotators_are_voters_and_its_export_can_grow(make, tmp_path):
+    def task(number, *labels):
+        results = [[{"from_name": "topic", "value": {"choices": [label]}}] for label in labels]
+        annotations = [{"completed_by": user, "result": result} for user, result in enumerate(results)]
+        return {"id": number, "data": {"message": f"This is message {number}"}, "annotations": annotations}
+
+    (path := tmp_path / "export.json").write_text(json.dumps([task(1, "a"), task(2, "a", "b"), task(3)]))
+    job = make(path, ["a", "b"])
+    assert (job.labels, job.status["conflicts"], job.outcome.problems) == ({"1": "a"}, 1, [])
+    path.write_text(json.dumps([task(1, "a"), task(2, "a", "b", "b"), task(3, "b"), task(4)]))
+    add_data(job.project, str(path))
+    assert (job.labels, job.status["rows"]) == ({"1": "a", "2": "b", "3": "b"}, 4)
+
+
+def test_an_edited_old_row_is_named_and_its_label_does_not_reach_the_old_text(make):
+    job = make(texts(["a", None, None]), ["a", "b"])
+    more = texts(["a", "b", "b", "a"])
+    more.loc[1, "text"] = "Something else now"
+    outcome = grow(job, more)
+    assert (job.labels, outcome.problems) == ({"t0": "a", "t2": "b", "t3": "a"}, [])
+    assert distinct_texts(job)["t1"] == "This is message 1"
+    assert any('"t1"' in note and "not saved" in note for note in outcome.notes)
+
+
+def test_a_row_of_a_table_keeps_the_label_that_it_came_with(make):
+    rows = pd.DataFrame({"id": list("pqrst"), "deck": "A", "fare": 7, "label": ["lived", "died", None, None, "lived"]})
+    job = make(rows)
+    assert exported(job) == {"p": "lived", "q": "died", "t": "lived"}
+    grow(job, rows[:2].assign(id=["u", "v"], label=[None, "died"]))
+    assert Pool(job.project.pool).asked_as.tolist() == list("pqrrtrv")
+
+
+def test_without_ids_an_equal_row_with_another_label_is_another_row(make):
+    rows = pd.DataFrame({"deck": list("AAB"), "fare": 7, "label": ["lived", "died", None]})
+    job = make(rows)
+    grow(job, rows[::-1].fillna("died"))
+    assert list(exported(job).values()) == ["lived", "died", "died"]
+    grow(job, rows[:1].assign(label="missed"))
+    assert list(exported(job).values()) == ["lived", "died", "died", "missed"]
+
+
+def test_prices_and_dates_are_read_as_at_init_and_shown_as_written(make):
+    rows = pd.DataFrame({"id": ["p", "q"], "fee": ["1.200,50 €", "3 €"], "due": ["25/12/2026", "26/12/2026"]})
+    job = make(rows, ["a", "b"])
+    grow(job, pd.DataFrame({"id": ["r"], "FEE": ["4.500 €"], "due": ["02/01/2027"]}))
+    pool = Pool(job.project.pool).whole()
+    assert (pool.inputs["fee"][2], pool.inputs["due"].diff()[2]) == (4500, 7)
+    assert pool.shown(job.ledger.layout.features).iloc[2].tolist() == ["4.500 €", "02/01/2027"]
+
+
+def test_a_plain_number_takes_a_decimal_comma_from_the_pool(make):
+    job = make(pd.DataFrame({"fee": ["120,5", "4.500"]}))
+    assert Pool(job.project.pool).feature_types({"fee": "number"}) == job.ledger.layout.features
+
+
+@pytest.mark.parametrize(
+    ("issued", "returned", "column"),
+    [("12%", "0.12", None), ("$1,200.50", "1200,5", None), ("12%", "13%", "x"), (1.234, "1234", "x")],
+)
+def test_an_amount_may_come_back_as_a_spreadsheet_writes_it(issued, returned, column):
+    assert changed_column({"x": issued}, {"x": returned}) == column
