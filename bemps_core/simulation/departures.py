@@ -3,10 +3,10 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from bemps_core.settings import COLUMNS, SIZES, Settings
+from bemps_core.settings import COLUMNS, READING, SIZES, Settings
 
-# Where a run happens, and how its columns are named, change nothing. Strategies are told from the results.
-_HARMLESS = ("device", "workers", "dask_address", "strategies", *COLUMNS)
+# Where a run happens, and how its files are read, change nothing. Strategies are told from the results.
+_HARMLESS = ("device", "workers", "dask_address", "strategies", *COLUMNS, *READING)
 
 
 def changed_settings(
