@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple, TextIO
@@ -25,7 +25,7 @@ _NEIGHBOURS, _MOST_EXAMINED = 100, 50
 
 
 class _Joined(NamedTuple):
-    """A row that quotation marks stretch over several lines, and the `rows` that the further lines would be."""
+    """A row that quotation marks stretch over several lines, and the `rows` that those lines would be."""
 
     number: int
     first_line: int
@@ -36,7 +36,8 @@ class _Joined(NamedTuple):
 def read_delimited(file: File, reading: Reading, allows_margin: bool) -> list[Table]:
     limits.check_lines(file, quoted=True)
     text = open_text(file, reading.encoding, notes := list[str]())
-    return [_read(text, file, reading, allows_margin, notes)]
+    dialect = find_dialect(text, "\t" if file.suffix == ".tsv" else ",")
+    return [_read(text, dialect, file, reading, allows_margin, notes)]
 
 
 def read_lines(file: File, reading: Reading, allows_margin: bool) -> list[Table]:
@@ -44,8 +45,10 @@ def read_lines(file: File, reading: Reading, allows_margin: bool) -> list[Table]
     limits.check_lines(file)
     text = open_text(file, reading.encoding, notes := list[str]())
     first = list(islice(filter(None, map(str.strip, text)), 1000))
-    if first and _is_table(first):
-        return [_read(text, file, reading, allows_margin, notes)]
+    if first and sum(is_usual_name(name.strip('"')) for name in re.split("[,;\t]", first[0])) > 1:
+        return [_read(text, find_dialect(text, "\t"), file, reading, allows_margin, notes)]
+    if _has_columns(first):
+        return [_read(text, find_dialect(text, "\t", is_known=True), file, reading, allows_margin, notes)]
     if 2 * sum("\t" in line for line in first) > len(first):
         notes.append(f"{file}: each line was read as one text, tabs and all. If it has columns, name it .tsv.")
     text.seek(0)
@@ -54,20 +57,16 @@ def read_lines(file: File, reading: Reading, allows_margin: bool) -> list[Table]
     return [Table(None, pd.DataFrame({name: pd.Series(lines, dtype="str")}), tuple(notes))]
 
 
-def _is_table(lines: list[str]) -> bool:
-    """Whether they start with a header, or have the same number of tabs: most of them, or some before a class."""
-    if sum(is_usual_name(name.strip('"')) for name in re.split("[,;\t]", lines[0])) > 1:
-        return True
+def _has_columns(lines: list[str]) -> bool:
+    """Whether lines have the same number of tabs: most of them, or some before a class that repeats."""
     tabbed = [line.split("\t") for line in lines if "\t" in line]
     is_even = bool(tabbed) and max(Counter(map(len, tabbed)).values()) >= 0.9 * len(tabbed)
     return is_even and (2 * len(tabbed) > len(lines) or len({cells[-1] for cells in tabbed}) < len(tabbed) - 1)
 
 
-def _read(text: TextIO, file: File, reading: Reading, allows_margin: bool, notes: list[str]) -> Table:
+def _read(text: TextIO, dialect: Dialect, file: File, reading: Reading, allows_margin: bool, notes: list[str]) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), limits.ROW.most + 1))
-    text.seek(0)
-    dialect, joined = find_dialect(text, "," if file.suffix == ".csv" else "\t"), list[_Joined]()
-    rows = _rows(text, dialect, file, joined)
+    rows = _rows(text, dialect, file, joined := list[_Joined]())
     try:
         table = under_header(
             rows, file, reading.header, expects_header=file.suffix != ".txt", allows_margin=allows_margin
@@ -103,27 +102,30 @@ def _rows(text: TextIO, dialect: Dialect, file: File, joined: list[_Joined]) -> 
 
 
 def _swallowed(row: list[str], separator: str) -> list[list[str]]:
-    """The row's further lines as rows, if most have cells and do not read like prose, with a space after the mark."""
-    _, *lines = filter(None, separator.join(row).split("\n"))
+    """The row's lines as rows, if nearly all have cells and do not read like prose, with a space after the mark."""
+    lines = separator.join(row).split("\n", _MOST_EXAMINED + 1)[:_MOST_EXAMINED]
     rows = [line.split(separator) for line in lines if separator in line and f"{separator} " not in line]
-    return rows if 2 * len(rows) > len(lines) else []
+    return rows if _are_most(len(rows), lines) else []
+
+
+def _are_most(count: int, lines: Sized) -> bool:
+    return 3 * count > 2 * len(lines)
 
 
 def _check_joined(joined: list[_Joined], frame: pd.DataFrame, dialect: Dialect, file: File) -> list[str]:
-    """Two stray quotation marks make one good cell of all the rows between them. One column gives no sure sign."""
+    """Two stray quotation marks make one good cell of all the rows between them. Where that is not sure, it is told."""
     suspects = sorted((row for row in joined if row.rows), key=lambda row: -len(row.rows))
     for suspect in suspects[:_MOST_EXAMINED]:
         # Where many texts have several lines, a line or two will look like a row by chance.
-        if (len(suspect.rows) > 2 or len(suspects) == len(joined)) and _are_rows(suspect, frame, dialect):
+        if (len(suspect.rows) > 3 or len(suspects) == len(joined)) and _are_rows(suspect, frame, dialect):
             raise UserError(
                 f"{file}, line {suspect.first_line}: a quotation mark opens a cell that runs on to line "
                 f"{suspect.last_line}, and swallows the rows in between. {_QUOTING}"
             )
-    if len(joined) > 3 or frame.notna().any().sum() > 1:
-        return []
     return [
-        f"{file}: lines {row.first_line} to {row.last_line} were read as one text, since quotation marks enclose them."
+        f"{file}: lines {row.first_line} to {row.last_line} were read as one row, since quotation marks enclose them."
         for row in joined
+        if len(joined) < 4 and (len(row.rows) > 3 or frame.notna().any().sum() == 1)
     ]
 
 
@@ -131,12 +133,11 @@ def _are_rows(suspect: _Joined, frame: pd.DataFrame, dialect: Dialect) -> bool:
     at = int(frame.index.searchsorted(suspect.number))
     near = frame.iloc[max(0, at - _NEIGHBOURS) : at + _NEIGHBOURS].drop(suspect.number, errors="ignore")
     others = near.astype(object).where(near.notna(), None).to_numpy().tolist()
-    whole = [row for row in suspect.rows[:20] if len(row) == len(frame.columns)]
-    if 2 * len(whole) <= len(suspect.rows[:20]):
-        return False
+    ids = set(near.iloc[:, 0]) if near.iloc[:, 0].is_unique else set()
+    whole = [row for row in suspect.rows if len(row) == len(frame.columns) and row[0] not in ids]
     if len(whole) > 4 and dialect.separator != ",":
-        return True
-    return 2 * sum(shares_values([cell.strip() or None for cell in row], others) for row in whole) > len(whole)
+        return _are_most(len(whole), suspect.rows)
+    return _are_most(sum(shares_values([cell or None for cell in row], others) for row in whole), suspect.rows)
 
 
 def _is_as_we_write(file: File) -> bool:

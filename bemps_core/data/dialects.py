@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple, TextIO
 
-from bemps_core.data.headers import SAMPLED_ROWS, find_heading, is_prose, is_usual_name
+from bemps_core.data.headers import SAMPLED_ROWS, Row, find_heading, is_prose, is_usual_name
 
 # Ties go to the earlier. Commas are last, since they are also in headings and decimals. In many tab-separated
 # corpora nothing is quoted, and a quotation mark is only text.
@@ -31,35 +31,42 @@ class Dialect(NamedTuple):
         return csv.reader(lines, delimiter=self.separator, quotechar=quote, skipinitialspace=True, strict=True)
 
 
-def find_dialect(text: TextIO, usual: str) -> Dialect:
-    """`usual` is the separator that the file's extension stands for."""
+def find_dialect(text: TextIO, usual: str, is_known: bool = False) -> Dialect:
+    """`usual` is the separator that the file's extension stands for. If it `is_known`, no other is tried."""
+    text.seek(0)
     start = text.readline(20)
     if declared := _DECLARED.fullmatch(start):
         return Dialect(declared[1], skipped=1)
     dialects = [Dialect(*dialect) for dialect in _DIALECTS if dialect[1] or not start.startswith('"')]
+    dialects = [dialect for dialect in dialects if dialect.separator == usual or not is_known]
     best = max(dialects, key=lambda dialect: _fit(dialect.reader(text), dialect.separator == usual))
     return best._replace(separator=_NO_SEPARATOR) if _is_one_column(text, best, usual) else best
 
 
 def _is_one_column(text: TextIO, dialect: Dialect, usual: str) -> bool:
-    """Whether the separator is only a mark in the texts: the header lacks it, or there is none and many rows do."""
-    rows: dict[int, list[str | None]] = {}
+    """Whether the separator is only a mark in the texts."""
+    rows: dict[int, Row] = {}
     with suppress(csv.Error):
         for number, row in enumerate(islice(dialect.reader(text), SAMPLED_ROWS)):
             if any(map(str.strip, row)):
                 rows[number] = [cell.strip() or None for cell in row[:_SAMPLED_CELLS]]
-    if not rows or dialect.separator == "\t":
+    cells = list(rows.values())
+    has_names = any(len(row) > 1 and any(map(is_usual_name, row)) and not any(map(is_prose, row)) for row in cells[:9])
+    if len(cells) < 2 or has_names or dialect.separator == "\t":
         return False
-    heading, cells = find_heading(dict(rows)), list(rows.values())
-    if heading.end > heading.start and len(cells[heading.start]) > 1 and not heading.is_doubtful:
-        return False
-    if 10 * sum(len(row) == 1 for row in cells[1:]) > len(cells):
-        return heading.end == heading.start or len(cells[0]) == 1 or len(set(map(len, cells))) > 2
-    if len(cells[0]) > 1 or not (is_usual_name(cells[0][0]) or any(map(is_prose, cells[min(1, len(cells) - 1)]))):
-        return False
-    # A comma in every row is a separator, unless a space follows it.
     text.seek(0)
-    return dialect.separator != usual or not re.search(r",[^\s\d]", text.read(2000))
+    after = re.findall(f"[{dialect.separator}](.)", re.sub('"[^"]*"', "", text.read(20_000)))
+    is_punctuation = 2 * after.count(" ") > len(after)
+    widths = Counter(map(len, cells[1:]))
+    alike = max((count for width, count in widths.items() if width > 1), default=0)
+    if is_punctuation and alike < 0.9 * widths.total() and (widths[1] or len(cells[0]) == 1):
+        return True
+    heading = find_heading(rows)
+    if heading.end > heading.start and len(cells[heading.start]) > 1:
+        return False
+    # No row names the further columns. A title over a table with no header is told by what is below it.
+    is_text = len(cells[0]) == 1 and (is_usual_name(cells[0][0]) or any(map(is_prose, cells[1])))
+    return 2 * widths[1] > widths.total() or (is_text and (is_punctuation or dialect.separator != usual))
 
 
 def _fit(reader: Any, is_usual: bool) -> tuple[float, ...]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
+from statistics import mode
 
 import pandas as pd
 from pandas.api.types import infer_dtype, is_numeric_dtype
@@ -50,14 +51,16 @@ def under_header(
 ) -> Table:
     """Without titles, further rows of the header and totals. The margin is what lies beyond the last column."""
     where = f'{file}, sheet "{sheet}"' if sheet else str(file)
-    rows = filled_rows(split_again(grid), file)
-    if not (first := first_rows(rows)):
+    rows = _filled_rows(split_again(grid), file)
+    if not (first := dict(islice(rows, SAMPLED_ROWS))):
         return Table(sheet, pd.DataFrame())
     heading, numbers = find_heading(first, header, expects_header), list(first)
     top = first[numbers[heading.start]]
     names = top if (has_header := heading.end > heading.start) else []
     body = ((number, row) for number, row in chain(islice(first.items(), heading.end, None), rows) if row != names)
-    frame = _frame(body, len(top), file, allows_margin)
+    # With no header, the first row may be one that has no label yet.
+    width = len(names) or max(len(top), mode([len(row) for row in first.values() if len(row) > 1] or [1]))
+    frame = _frame(body, width, file, allows_margin)
     if frame.empty:
         return Table(sheet, frame)
     notes = _heading_notes(heading, numbers, top, where, header)
@@ -74,18 +77,13 @@ def under_header(
     return Table(sheet, frame, (*notes, *_rounded(frame, where)), has_header, label)
 
 
-def filled_rows(grid: Iterable[Row], file: File) -> Iterator[tuple[int, Row]]:
+def _filled_rows(grid: Iterable[Row], file: File) -> Iterator[tuple[int, Row]]:
     """The rows that are not blank, with their numbers."""
     for number, cells in enumerate(grid, 1):
         limits.COLUMNS.check(len(cells), file)
         row = [None if isinstance(cell, str) and not cell.strip() else cell for cell in cells]
         if row.count(None) < len(row):
             yield number, row
-
-
-def first_rows(rows: Iterator[tuple[int, Row]]) -> dict[int, Row]:
-    """Enough of them to find the header by."""
-    return dict(islice(rows, SAMPLED_ROWS))
 
 
 def _frame(body: Iterator[tuple[int, Row]], width: int, file: File, allows_margin: bool) -> pd.DataFrame:
@@ -98,8 +96,8 @@ def _frame(body: Iterator[tuple[int, Row]], width: int, file: File, allows_margi
                     raise OverfullRowError(number, data_row, len(row), width)
                 width = len(row)
         limits.check_filled_out(rows := rows + len(piece), width, file)
-        cells = pd.DataFrame([row[:width] for row in piece.values()], list(piece), dtype=object)
-        cells = cells.reindex(columns=range(width))
+        padded = [row if len(row) == width else [*row[:width], *[None] * (width - len(row))] for row in piece.values()]
+        cells = pd.DataFrame(padded, list(piece), dtype=object)
         pieces.append(cells.astype({i: "str" for i in cells if infer_dtype(cells[i]) == "string"}))
     return pd.concat(pieces) if pieces else pd.DataFrame()
 
@@ -154,7 +152,7 @@ def _rounded(frame: pd.DataFrame, where: str) -> Iterator[str]:
             cells = cells[cells.str.fullmatch(_ROUNDED)]
         else:
             if not is_numeric_dtype(cells):
-                cells = cells[cells.map(type).isin([int, float])]
+                cells = cells.astype(object)[cells.map(type).isin([int, float])]
             cells = cells[cells.astype(float).abs().between(1e15, 1e30)]
         if len(cells):
             yield (

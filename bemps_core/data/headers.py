@@ -41,8 +41,7 @@ def find_heading(rows: dict[int, Row], header: bool | None = None, expected: boo
     votes = _votes(cells[start], _below(cells, start))
     is_sure = _SURE in votes
     if header is False or (header is None and not is_sure and (sum(votes) < 0 or not expected)):
-        # What is above it may be a row with gaps, unless it is alone on its line.
-        start = next(at for at in range(start + 1) if at == start or (_filled(cells[at]) > 1 and _is_row(cells, at)))
+        start = next((at for at in range(start) if _score(cells, at) <= 0), start)  # Those are rows with gaps.
         return Heading(start, start)
     extra = [at for at in range(start + 1, min(start + 3, len(cells) - 1)) if _is_subheading(cells, start, at)]
     is_doubtful = header is None and not is_sure and sum(votes) <= (len(votes) == 1)
@@ -90,10 +89,6 @@ def _first_of_table(rows: dict[int, Row]) -> int:
         if (signs or filled[best] == 1) and (theirs := _score(cells, at)) > score and theirs >= _SURE - signs:
             best, score = at, theirs
     return best
-
-
-def _is_row(cells: list[Row], at: int) -> bool:
-    return _score(cells, at) < 0
 
 
 def _is_subheading(cells: list[Row], start: int, at: int) -> bool:

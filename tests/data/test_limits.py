@@ -1,9 +1,11 @@
 """Input past a limit is refused by a process that may not hold 2 GB."""
 
+import gzip
 import io
 import json
 import os
 import resource
+import tarfile
 import zipfile
 
 import numpy as np
@@ -52,6 +54,32 @@ def repeated(path):
     parquet.write_table(pa.table({"text": texts}), path, store_schema=False)
 
 
+def gzipped(piece, times):
+    """Members that follow each other are one stream."""
+    return lambda path: path.write_bytes(gzip.compress(piece) * times)
+
+
+def promising(path):
+    (member := tarfile.TarInfo("a.csv")).size = 5 * 10**9
+    path.write_bytes(gzip.compress(member.tobuf()))
+
+
+def zipped(path):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a.csv", "a,b\n" + "1,2\n" * 21 * 10**6)
+
+
+def repeating(rows, columns, text):
+    def write(path):
+        row = f'<table:table-row table:number-rows-repeated="{rows}">'
+        cell = f'<table:table-cell office:value-type="string" table:number-columns-repeated="{columns}">'
+        with zipfile.ZipFile(path, "w") as archive:
+            ends = "</table:table-cell></table:table-row></table:table>"
+            archive.writestr("content.xml", f'<table:table table:name="a">{row}{cell}<text:p>{text}</text:p>{ends}')
+
+    return write
+
+
 ENTITIES = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(10))
 CASES = {
     "huge.csv": (hollow(5 * 10**9), "4,000,000,000 bytes"),
@@ -74,6 +102,11 @@ CASES = {
     "far.xlsx": (workbook(f'<row r="{n}"><c r="XFD{n}"><v>1</v></c></row>' for n in range(1, 10**5)), "more cells"),
     "low.xlsx": (workbook(['<row r="2000000000"><c><v>1</v></c></row>']), "more rows than a sheet"),
     "entities.xlsx": (workbook(["&e10;"], start=f'<!DOCTYPE a [<!ENTITY e0 "ha">{ENTITIES}]>'), "cannot be read"),
+    "repeated.ods": (repeating(10**6, 10**3, "a"), "more cells"),
+    "long.ods": (repeating(10**4, 10, "a" * 10**5), "unpacked workbook"),
+    "bomb.csv.gz": (gzipped(b"a\n" * 5 * 10**6, 500), "unpacked, is past"),
+    "bomb.tar.gz": (promising, "unpacked, is past"),
+    "tall.zip": (zipped, "20,000,000 rows"),
     "tall.parquet": (lambda path: parquet.write_table(pa.table({"a": pa.nulls(10**8)}), path), "20,000,000 rows"),
     "repeated.parquet": (repeated, "unpacked, is past"),
 }
@@ -91,6 +124,11 @@ def test_input_past_a_limit_is_refused(bemps, tmp_path, name):
 
 def test_a_file_of_answers_has_a_smaller_limit(job):
     hollow(3 * 10**8)(path := job.folder / "answers.csv")
+    assert "for a file of answers" in job.add_files(path).problems[0]
+
+
+def test_that_limit_holds_once_the_file_is_unpacked(job):
+    gzipped(b"a\n" * 5 * 10**6, 30)(path := job.folder / "answers.csv.gz")
     assert "for a file of answers" in job.add_files(path).problems[0]
 
 

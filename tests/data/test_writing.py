@@ -53,3 +53,16 @@ def test_only_our_own_untouched_output_is_replaced(tmp_path):
 def test_a_column_of_mixed_cells_can_go_to_parquet(tmp_path):
     write_output([pd.DataFrame({"mixed": [1, "two"]})], tmp_path / "out.parquet")
     assert pd.read_parquet(tmp_path / "out.parquet")["mixed"].tolist() == ["1", "two"]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv"])
+def test_our_csv_reads_back_with_exactly_the_apostrophes_that_went_in(tmp_path, suffix):
+    texts = ["@home", "'@home' it says", "''=1", "'tis late", "'", "+", "-5", "'-5", "- a list"]
+    write_output([rows := pd.DataFrame({"id": list("abcdefghi"), "=text": texts})], path := tmp_path / f"a{suffix}")
+    assert read_file(path).to_dict("list") == rows.to_dict("list")
+
+
+@pytest.mark.parametrize(("other", "encoding"), [("late", "utf-8"), ("@work", "utf-8-sig")])
+def test_another_programs_csv_keeps_its_apostrophes(tmp_path, other, encoding):
+    (tmp_path / "a.csv").write_bytes(f"text\r\n'@home' it says\r\n{other}\r\n".encode(encoding))
+    assert read_file(tmp_path / "a.csv")["text"].tolist() == ["'@home' it says", other]
