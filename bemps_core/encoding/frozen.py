@@ -21,8 +21,10 @@ from torch.nn import Linear
 from bemps_core import progress
 from bemps_core.devices import Device, PieceSize
 from bemps_core.encoding.models import Model
+from bemps_core.encoding.pooling import Pooling
+from bemps_core.encoding.specification import Specification
 from bemps_core.encoding.store import cached_vectors
-from bemps_core.encoding.tokenising import cut, longest_input, tokenise
+from bemps_core.encoding.tokenising import cut, longest_input, marks, tokenise
 from bemps_core.hashing import digest
 from bemps_core.learners.pretrained import load_model
 
@@ -62,8 +64,11 @@ class Encoder:
 
     @property
     def key(self) -> str:
+        """Only what is unusual about a model is named, so that the usual one's rows are never encoded twice."""
+        model, device = self.model, replace(self.device, precision=self.precision)
+        is_usual = model.specification == Specification() and marks(model)[1] == 1
         return digest(
-            self.model.revision, self.model.prefix, self.max_length, replace(self.device, precision=self.precision)
+            model.revision, model.prefix, self.max_length, device, *([] if is_usual else [model.specification])
         )
 
     @cached_property
@@ -75,15 +80,16 @@ class Encoder:
         return self.cut(tokenise(self.model, texts))
 
     def cut(self, whole: list[list[int]]) -> list[list[int]]:
-        return [cut(ids, self.limit) for ids in whole]
+        return [cut(self.model, ids, self.limit) for ids in whole]
 
     def layers(self, texts: Sequence[str], whole: list[list[int]] | None = None) -> list[NDArray[np.float16]]:
-        """The mean token at four depths, each [rows, its width]. The last is the model's usual embedding.
+        """The texts at four depths, each [rows, its width]. The last is the embedding that the authors specify.
 
-        The others are the activations inside a feed-forward block. They are four times as wide as a layer's
+        The others are the mean activations inside a feed-forward block. They are four times as wide as a layer's
         output and cost nothing more, and they keep the tense, tone and form that the last layers discard.
         `whole` has the texts' tokens, if the caller has them.
         """
+        pooling = _pooling(self.model)
 
         def readout(network: Any, ids: Tensor, mask: Tensor) -> Tensor:
             shares = (mask / mask.sum(1, keepdim=True))[:, None]
@@ -95,11 +101,16 @@ class Encoder:
                 last = network(input_ids=ids, attention_mask=mask).last_hidden_state
             states = [inner[block] if inner else last for block in _blocks(len(inner))]
             with torch.autocast(self.device.kind, enabled=False):
-                return torch.cat([(shares @ state.float())[:, 0] for state in (*states, last)], 1)
+                means = [(shares @ state.float())[:, 0] for state in (*states, last)]
+                if pooling:
+                    rows = zip(last, mask.sum(1).tolist(), strict=True)
+                    means[-1] = torch.stack([pooling(row[:length]) for row, length in rows]).to(last.device)
+                return torch.cat(means, 1)
 
         run = self._run_quantised if self.quantised else partial(self._run, "AutoModel", readout)
         joined = self._encode(texts, self.cut(whole) if whole else self.tokenise(texts), "activations", run)
-        return [*np.hsplit(joined[:, : -self.model.width], len(_DEPTHS)), joined[:, -self.model.width :]]
+        width = pooling.width if pooling else self.model.width
+        return [*np.hsplit(joined[:, :-width], len(_DEPTHS)), joined[:, -width:]]
 
     def surprisal(self, texts: Sequence[str]) -> NDArray[np.float16]:
         """The language-model loss at 15% of the unmasked tokens, and zero elsewhere: [rows, max_length].
@@ -167,10 +178,16 @@ def _blocks(count: int) -> list[int]:
 
 
 @lru_cache(maxsize=1)
+def _pooling(model: Model) -> Pooling | None:
+    """None for the plain mean, which is taken of whole batches along with the other depths'."""
+    return None if model.specification.is_plain_mean else Pooling(model)
+
+
+@lru_cache(maxsize=1)
 def _quantised(model: Model) -> Callable[[list[list[int]]], NDArray[np.float32]]:
     from bemps_core.encoding.quantised import QuantisedBert
 
-    return QuantisedBert(model, _blocks(model.config["num_hidden_layers"]))
+    return QuantisedBert(model, _blocks(model.config["num_hidden_layers"]), _pooling(model))
 
 
 @lru_cache(maxsize=1)

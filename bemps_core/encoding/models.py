@@ -7,14 +7,18 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
+from bemps_core.encoding import e5
+from bemps_core.encoding.specification import Specification, module_files, read_specification, stated_prompt
 from bemps_core.errors import UserError
 from bemps_core.hashing import digest, digest_file
 from bemps_core.home import MODELS, home
+from bemps_core.progress import log
 
 _MODEL_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
 _POINTER = re.compile("auto_map|_implementation|quantization_config|transformers_weights|configuration_files")
@@ -32,6 +36,12 @@ class Model:
     """Of each layer's output."""
     prefix: str = ""
     """What the model was trained to see before each text."""
+    as_specified: bool = False
+    """Whether its authors' files are followed. A classifier that was trained without them must go on without them."""
+
+    @cached_property
+    def specification(self) -> Specification:
+        return read_specification(Path(self.folder)) if self.as_specified else Specification()
 
     @property
     def config(self) -> Any:
@@ -55,22 +65,28 @@ class Model:
 
 def find_model(name: str) -> Model:
     """A downloaded model is used as it is, so that a new commit on the Hub never changes a run halfway."""
-    if (folder := Path(name).expanduser()).is_dir():
-        revision = revision_of(folder)
-    else:
-        folder = _download(name)
-        revision = folder.name
+    is_local = (folder := Path(name).expanduser()).is_dir()
+    folder = folder if is_local else _download(name)
+    read_specification(folder)  # First, because its refusal says more than that a file is missing.
     check_model(folder, name)
-    is_e5 = "e5" in Path(name).name.lower().replace("_", "-").split("-")
     config = _config(folder)
     width = config.get("hidden_size") or config.get("dim")
     if config.get("is_encoder_decoder") or not width:
         raise UserError(f'The model "{name}" is not a text encoder. Choose one of the BERT family.')
-    return Model(str(folder.resolve()), revision, width, "query: " if is_e5 else "")
+    is_e5 = e5.is_e5(folder, "" if is_local else name)
+    if not is_e5 and (missing := _missing(folder)):
+        log.warning(
+            'The model "%s" lacks %s, which says how its tokens are pooled, so their mean is taken. '
+            "If its authors specify otherwise, download it whole.",
+            name,
+            missing[0],
+        )
+    prompt = stated_prompt(folder) or (e5.PREFIX if is_e5 else "")
+    return Model(str(folder.resolve()), revision_of(folder) if is_local else folder.name, width, prompt, True)
 
 
 def revision_of(folder: Path) -> str:
-    return digest([(file.name, digest_file(file)) for file in _files(folder)])
+    return digest([(file.relative_to(folder).as_posix(), digest_file(file)) for file in _files(folder)])
 
 
 def check_model(folder: Path, name: str) -> None:
@@ -81,7 +97,7 @@ def check_model(folder: Path, name: str) -> None:
             "Write them with save_pretrained()."
         )
     if damaged := _damaged(folder):
-        raise UserError(f'The model "{name}" has a damaged {damaged[0].name}. Copy it again.')
+        raise UserError(f'The model "{name}" has a damaged {damaged[0].relative_to(folder)}. Copy it again.')
     pointers = [key for file in folder.glob("*config.json") for key in _pointers(json.loads(file.read_bytes()))]
     pointers += [path.name for path in folder.glob("adapter_config.json")]
     for index in folder.glob("model*.index.json"):
@@ -105,7 +121,15 @@ def has_language_head(model: Model) -> bool:
 
 
 def _files(folder: Path) -> list[Path]:
+    return _own_files(folder) + [file for file in module_files(folder) if file.exists()]
+
+
+def _own_files(folder: Path) -> list[Path]:
     return sorted(file for pattern in _MODEL_FILES for file in folder.glob(pattern))
+
+
+def _missing(folder: Path) -> list[str]:
+    return [file.relative_to(folder).as_posix() for file in module_files(folder) if not file.exists()]
 
 
 def _config(folder: Path) -> Any:
@@ -129,33 +153,46 @@ def _damaged(folder: Path) -> list[Path]:
         except (ValueError, SafetensorError):
             return False
 
-    return [file for file in _files(folder) if not is_sound(file)]
+    # The files at the top say which others there are.
+    damaged = [file for file in _own_files(folder) if not is_sound(file)]
+    return damaged or [file for file in module_files(folder) if file.exists() and not is_sound(file)]
 
 
 def _download(name: str) -> Path:
-    from huggingface_hub import snapshot_download
+    """The files at the top, and then those of the modules that they name."""
+    cached = _downloaded(name)
+    folder = cached or _fetch(name, [*_MODEL_FILES, e5.CARD], ignore_patterns=["*/*"])
+    if (missing := _missing(folder)) and (not cached or _hub_answers(name)):
+        _fetch(name, missing, revision=folder.name)
+    return folder
 
-    own_cache = "HF_HOME" in os.environ or "HF_HUB_CACHE" in os.environ
 
-    def snapshot(offline: bool) -> Path:
-        return Path(
-            snapshot_download(
-                name,
-                cache_dir=None if own_cache else home() / MODELS,
-                allow_patterns=_MODEL_FILES,
-                ignore_patterns=["*/*"],
-                local_files_only=offline,
-            )
-        )
+def _hub_answers(name: str) -> bool:
+    """Asked once, where a download would try again for half a minute."""
+    from huggingface_hub import model_info
 
-    with suppress(OSError, ValueError):
-        for file in (damaged := _damaged(folder := snapshot(offline=True))):
+    try:
+        model_info(name, timeout=5)
+    except Exception:  # The Hub's client raises its HTTP library's errors as well as its own.
+        return False
+    return True
+
+
+def _downloaded(name: str) -> Path | None:
+    """Its folder, if it is here and sound. Damaged files are deleted."""
+    with suppress(OSError, ValueError, UserError):
+        folder = _snapshot(name, _MODEL_FILES, ignore_patterns=["*/*"], local_files_only=True)
+        for file in (damaged := _damaged(folder)):
             file.resolve().unlink()
             file.unlink(missing_ok=True)
         if _is_complete(folder) and not damaged:
             return folder
+    return None
+
+
+def _fetch(name: str, patterns: list[str], **options: Any) -> Path:
     try:
-        return snapshot(offline=False)
+        return _snapshot(name, patterns, **options)
     except Exception as error:  # The Hub's client raises its HTTP library's errors as well as its own.
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EACCES, errno.EROFS):
             raise
@@ -163,3 +200,10 @@ def _download(name: str) -> Path:
             f'The model "{name}" is not a folder and could not be downloaded from the Hugging Face Hub '
             f"({type(error).__name__}). Check the name and the connection, and set HF_TOKEN if it is gated."
         ) from error
+
+
+def _snapshot(name: str, patterns: list[str], **options: Any) -> Path:
+    from huggingface_hub import snapshot_download
+
+    cache = None if "HF_HOME" in os.environ or "HF_HUB_CACHE" in os.environ else home() / MODELS
+    return Path(str(snapshot_download(name, cache_dir=cache, allow_patterns=patterns, **options)))

@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
 from bemps_core.encoding.models import Model
 from bemps_core.encoding.onnx_graph import Graph
+from bemps_core.encoding.pooling import Pooling
 from bemps_core.encoding.tokenising import tokenise
 
 Floats = NDArray[np.float32]
@@ -26,8 +28,9 @@ _CALIBRATION_LENGTHS = (3, 10, 30, 80, 200)
 
 
 class QuantisedBert:
-    def __init__(self, model: Model, blocks: list[int]) -> None:
-        """It reads inside the feed-forward `blocks`, counted from 0, and then the last layer."""
+    def __init__(self, model: Model, blocks: list[int], pooling: Pooling | None) -> None:
+        """It reads inside the feed-forward `blocks`, counted from 0, and then the last layer's `pooling` or mean."""
+        self._pooling = pooling
         # Old checkpoints call a norm's parameters gamma and beta.
         weights = {
             name.removeprefix("bert.").replace(".gamma", ".weight").replace(".beta", ".bias"): np.asarray(value, "f4")
@@ -40,17 +43,19 @@ class QuantisedBert:
 
         # Random tokens show each unit's range as well as real text does, and favour no language.
         exact, [empty] = _Exact(), tokenise(model, [""])
-        _bert(exact, weights, model.config, blocks)
+        _bert(exact, weights, model.config, blocks, pool_last=True)
         session, generator = exact.session(exact.watched), np.random.default_rng(0)
         lengths = np.minimum(_CALIBRATION_LENGTHS, len(places) - len(empty))
         rows = [[*empty[:-1], *generator.integers(len(words), size=length), *empty[-1:]] for length in lengths]
         seen = zip(*(session.run(None, self._inputs([row])) for row in rows), strict=True)
         graph = _Quantised(np.concatenate(parts, 1)[0] for parts in seen)
-        self._session = graph.session([_bert(graph, weights, model.config, blocks)])
+        self._session = graph.session(_bert(graph, weights, model.config, blocks, pool_last=not pooling))
 
     def __call__(self, rows: list[list[int]]) -> Floats:
         """The rows are of one length."""
-        return np.asarray(self._session.run(None, self._inputs(rows))[0][:, 0])
+        means, last = self._session.run(None, self._inputs(rows))
+        pooled = [self._pooling(row).numpy() for row in torch.from_numpy(last)] if self._pooling else last[:, 0]
+        return np.hstack([means[:, 0], pooled])
 
     def _inputs(self, rows: list[list[int]]) -> dict[str, Floats]:
         ones = np.ones(len(rows[0]), np.float32)
@@ -58,7 +63,11 @@ class QuantisedBert:
         return {"x": x, "ones": ones, "zeros": 0 * ones, "shares": ones[None] / len(ones)}
 
 
-def _bert(graph: "_Exact", weights: dict[str, Floats], config: dict[str, Any], blocks: list[int]) -> str:
+def _bert(
+    graph: "_Exact", weights: dict[str, Floats], config: dict[str, Any], blocks: list[int], pool_last: bool
+) -> list[str]:
+    """Its two outputs: the blocks' means side by side, and the last layer's tokens or their mean."""
+
     def parameters(*names: str) -> tuple[Floats, Floats]:
         weight, bias = (np.concatenate([weights[f"{name}.{part}"] for name in names]) for part in ("weight", "bias"))
         return weight, bias
@@ -88,9 +97,9 @@ def _bert(graph: "_Exact", weights: dict[str, Floats], config: dict[str, Any], b
         x = standardise(graph.add("Add", graph.after_gelu(inner[-1], weight, bias + shift), graph.add("Mul", x, gain)))
         gain, shift = parameters(f"{layer}.output.LayerNorm")
 
-    means = [graph.add("MatMul", "shares", state) for state in (*(inner[block] for block in blocks), x)]
-    means[-1] = graph.add("Add", graph.add("Mul", means[-1], gain), shift)
-    return str(graph.add("Concat", *means, axis=2))
+    means = [graph.add("MatMul", "shares", inner[block]) for block in blocks]
+    last = graph.add("MatMul", "shares", x) if pool_last else x
+    return [graph.add("Concat", *means, axis=2), graph.add("Add", graph.add("Mul", last, gain), shift)]
 
 
 class _Exact(Graph):

@@ -1,15 +1,14 @@
 """Texts as token ids."""
 
-import json
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from tokenizers import Tokenizer
-from tokenizers.normalizers import BertNormalizer
+from tokenizers import Tokenizer, normalizers
 
 from bemps_core.encoding.models import Model
+from bemps_core.encoding.specification import read_options
 from bemps_core.errors import UserError
 from bemps_core.learners.pretrained import load_tokenizer
 
@@ -30,19 +29,36 @@ def tokenise(model: Model, texts: Sequence[str]) -> list[list[int]]:
     return ids
 
 
-def cut(ids: list[int], limit: int) -> list[int]:
-    """The last token marks the end, and stays."""
-    return ids if len(ids) <= limit else ids[: limit - 1] + ids[-1:]
+def cut(model: Model, ids: list[int], limit: int) -> list[int]:
+    """The marks that the tokenizer puts around a text stay."""
+    if len(ids) <= limit:
+        return ids
+    before, after = marks(model)
+    start = limit - after if model.specification.keeps_start else before
+    return ids[:start] + ids[len(ids) - (limit - start) :]
+
+
+@lru_cache(maxsize=2)
+def marks(model: Model) -> tuple[int, int]:
+    """How many special tokens come before a text, and how many after it."""
+    if not model.as_specified:
+        return 1, 1
+    is_special = _tokenizer(model).encode("a").special_tokens_mask
+    return is_special.index(0), is_special[::-1].index(0)
+
+
+def prompt_length(model: Model) -> int:
+    """In tokens, with the marks before it."""
+    return len(tokenise(model, [""])[0]) - marks(model)[1] if model.prefix else 0
 
 
 def longest_input(model: Model) -> int:
-    stated = _options(model.folder).get("model_max_length", 1e30)
+    stated = model.specification.max_tokens or _options(model.folder).get("model_max_length", 1e30)
     return int(min(stated, model.config.get("max_position_embeddings", 1e9)))
 
 
 def _options(folder: str) -> Any:
-    path = Path(folder, "tokenizer_config.json")
-    return json.loads(path.read_bytes()) if path.exists() else {}
+    return read_options(Path(folder, "tokenizer_config.json"))
 
 
 @lru_cache(maxsize=2)
@@ -56,8 +72,11 @@ def _tokenizer(model: Model) -> Any:
         raise UserError(f"The model in {folder} has no tokenizer.json, and none can be made. Choose another model.")
     # As in transformers, the options win where the two files disagree.
     for option, name in _BERT_OPTIONS.items():
-        if isinstance(tokenizer.normalizer, BertNormalizer) and option in (options := _options(folder)):
+        if isinstance(tokenizer.normalizer, normalizers.BertNormalizer) and option in (options := _options(folder)):
             setattr(tokenizer.normalizer, name, options[option])
+    if model.specification.lower_case:
+        others = [tokenizer.normalizer] if tokenizer.normalizer else []
+        tokenizer.normalizer = normalizers.Sequence([normalizers.Lowercase(), *others])
     tokenizer.no_padding()
     tokenizer.no_truncation()
     return tokenizer

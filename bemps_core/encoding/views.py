@@ -39,7 +39,7 @@ def vectors(encoder: Encoder, texts: Texts) -> Arrays:
 
 
 def embedding(encoder: Encoder, texts: Texts) -> Arrays:
-    """The last layer's mean token, of length 1."""
+    """The model's own embedding, of length 1."""
     return {"pool": normalize(torch.tensor(encoder.layers(texts.pool)[-1]).float()).numpy()}
 
 

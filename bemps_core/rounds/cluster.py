@@ -27,7 +27,8 @@ class Cluster:
         """The folder of a copy of the model that the workers can read."""
         folder = self.cache / "models" / model.revision
         for file in model.files:
-            if not (copy := folder / file.name).exists() or copy.stat().st_size != file.stat().st_size:
+            copy = folder / file.relative_to(model.folder)
+            if not copy.exists() or copy.stat().st_size != file.stat().st_size:
                 with replacing(copy) as temporary:
                     shutil.copyfile(file, temporary)
         return str(folder)

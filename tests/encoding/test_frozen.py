@@ -97,9 +97,8 @@ def test_surprisal_is_the_language_models_loss_at_some_tokens(tiny_model, text, 
 
 
 def test_a_folder_is_known_by_its_files(tiny_model, minilm, tmp_path):
-    copy = shutil.copytree(tiny_model, tmp_path / "e5-copy")
+    copy = shutil.copytree(tiny_model, tmp_path / "copy")
     assert find_model(str(copy)).revision == find_model(tiny_model).revision
-    assert (find_model(str(copy)).prefix, minilm.prefix) == ("query: ", "")
     assert (has_language_head(find_model(tiny_model)), has_language_head(minilm)) == (True, False)
     (copy / "config.json").write_text((copy / "config.json").read_text() + " ")
     assert find_model(str(copy)).revision != find_model(tiny_model).revision
