@@ -80,8 +80,7 @@ def find_columns(
         label = _find_optional_label(split, rest, likely, classes, notes)
     rest = [name for name in rest if name != label]
     if not text and not features:
-        # Without a label, a "target" is one whose classes go by other names.
-        barred = _matching(rest, "|".join([LABEL_COPY, *ID_NAMES, *([] if label else ["target"])])) + _keys(split, rest)
+        barred = _matching(rest, "|".join([LABEL_COPY, *ID_NAMES])) + _keys(split, rest)
         usable = [name for name in rest if name not in barred and split.frame[name].notna().any()]
         text = [found] if (found := _find_text(split, usable)) else []
         features = [] if text else _find_features(split, usable, label, classes, notes)
@@ -177,6 +176,7 @@ def _find_features(
         "whose values hardly ever repeat": _names_rows,
         "which only follows the order of the rows": tracks_order,
         "which says the same as the label": lambda cells: copies_label(cells, labels),
+        "which may hold the classes under other names": lambda cells: not label and _could_code(cells, classes),
     }
     for flaw, has_flaw in flaws.items():
         if flawed := [name for name in names if has_flaw(split.frame[name])]:
@@ -185,6 +185,14 @@ def _find_features(
             )
             names = [name for name in names if name not in flawed]
     return names
+
+
+def _could_code(cells: pd.Series, classes: Sequence[str]) -> bool:
+    """Whether it is a `target` with a value for each class. A `class` may be a cabin's, unless it counts from 0."""
+    if not _matching([str(cells.name)], LABEL_NAMES[1]):
+        return False
+    values = set(_labels(cells).dropna().unique())
+    return len(values) == len(classes) and (fold(str(cells.name)) != "class" or "0" in values)
 
 
 def _in_words(split: Split, names: list[str], label: str) -> str:

@@ -1,14 +1,14 @@
 """The exports of Label Studio and Prodigy, in which a task can have several annotations or none."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from bemps_core.data.cells import as_text, fold
-from bemps_core.data.columns import could_hold_classes
+from bemps_core.data.columns import could_hold_classes, is_unrelated
 from bemps_core.data.sampling import fingerprints
 from bemps_core.data.sources import Split
 from bemps_core.data.spellings import unlisted
@@ -37,17 +37,18 @@ def annotations(frame: pd.DataFrame) -> pd.DataFrame:
 
     The task's data comes first, then `label`, `note`, `annotator`, and Label Studio's `annotation_id` and `updated_at`.
     """
-    export = _read(frame, None)
+    export = _read(frame, None, ())
     return _beside(export.data, export.answers) if export else frame
 
 
-def tasks(split: Split, label_column: str | None) -> tuple[Split, pd.DataFrame | None]:
+def tasks(split: Split, label_column: str | None, classes: Sequence[str] = ()) -> tuple[Split, pd.DataFrame | None]:
     """An export as a row for each task, and its annotations' `label`, `note` and `annotator` under their rows' index.
 
-    A row's own label is the one that most annotations give. Any other split comes back as it is.
+    A row's own label is the one that most annotations give. Among several controls, the one that holds the
+    `classes` is taken. Any other split comes back as it is.
     """
     try:
-        export = _read(split.frame, label_column)
+        export = _read(split.frame, label_column, classes)
     except UserError as error:
         raise UserError(f"{split.origin}: {error}") from error
     if not export:
@@ -76,13 +77,13 @@ def _beside(data: pd.DataFrame, answers: pd.DataFrame) -> pd.DataFrame:
     return data.assign(**{name: cells.array for name, cells in answers.items()})
 
 
-def _read(frame: pd.DataFrame, control: str | None) -> _Export | None:
+def _read(frame: pd.DataFrame, control: str | None, classes: Sequence[str]) -> _Export | None:
     has_data = any(name.startswith("data.") for name in frame)
     try:
         if has_data and ("data.bemps_id" in frame or _holds_annotations(frame)):
-            return _studio_json(frame, control)
+            return _studio_json(frame, control, classes)
         if {"annotation_id", "annotator", "id"} <= set(frame) and {"lead_time", "created_at"} & set(frame):
-            return _studio_flat(frame, control)
+            return _studio_flat(frame, control, classes)
         return _prodigy(frame) if _is_prodigy(frame) and fold(control or "label") in ("label", "accept") else None
     except UserError:
         raise
@@ -94,7 +95,7 @@ def _holds_annotations(frame: pd.DataFrame) -> bool:
     return "annotations" in frame and any(isinstance(cell, list) for cell in frame["annotations"])
 
 
-def _studio_json(frame: pd.DataFrame, control: str | None) -> _Export:
+def _studio_json(frame: pd.DataFrame, control: str | None, classes: Sequence[str]) -> _Export:
     data = frame.loc[:, frame.columns.str.startswith("data.")].rename(columns=lambda name: name.removeprefix("data."))
     if "id" in frame and "id" not in map(fold, data):
         data.insert(0, "id", frame["id"])
@@ -109,7 +110,8 @@ def _studio_json(frame: pd.DataFrame, control: str | None) -> _Export:
     if control and control != "label" and control not in controls and control.removeprefix("data.") in data:
         controls[control] = data[control.removeprefix("data.")].array
     facts = [[_who(one.get("completed_by")), one.get("id"), one.get("updated_at")] for _, one in found]
-    label = _control(controls, control, list(dict.fromkeys(choices)) or [name for name in controls if name != "note"])
+    named = list(dict.fromkeys(choices)) or [name for name in controls if name != "note"]
+    label = _control(controls, control, [name for name in named if name in controls], classes)
     answers = _answers(controls, label, pd.DataFrame(facts, data.index, _STUDIO, object))
     return _Export(data, answers, pd.Series(places))
 
@@ -137,7 +139,7 @@ def _who(user: object) -> object:
     return user.get("email") or user.get("id") if isinstance(user, dict) else user
 
 
-def _studio_flat(frame: pd.DataFrame, control: str | None) -> _Export:
+def _studio_flat(frame: pd.DataFrame, control: str | None, classes: Sequence[str]) -> _Export:
     """JSON-MIN and CSV have a row for each annotation already, but do not say which columns are controls."""
     rest = frame.drop(columns=_STUDIO_OWN, errors="ignore")
     is_open = as_text(frame["annotation_id"]).isna()
@@ -145,9 +147,10 @@ def _studio_flat(frame: pd.DataFrame, control: str | None) -> _Export:
     # JSON-MIN has the task's data, its id, and then the controls. A CSV's columns are sorted.
     if list(frame) != sorted(frame):
         names = [name for name in names if name in rest.columns[rest.columns.get_loc("id") :]]
-    choices = [name for name in names if as_text(rest[name][is_open]).isna().all() and could_hold_classes(rest[name])]
+    names = [name for name in names if as_text(rest[name][is_open]).isna().all()]
+    choices = [name for name in names if could_hold_classes(rest[name])]
     is_task_label = bool(choices) and "label" not in names
-    label = _control(rest.drop(columns="label", errors="ignore") if is_task_label else rest, control, choices)
+    label = _control(rest.drop(columns="label", errors="ignore") if is_task_label else rest, control, choices, classes)
     data = _unprefixed(rest.drop(columns=[label, "note"], errors="ignore"))
     return _Export(data, _answers(rest, label, frame.reindex(columns=_STUDIO)), as_text(frame["id"]))
 
@@ -156,13 +159,15 @@ def _unprefixed(data: pd.DataFrame) -> pd.DataFrame:
     return data.rename(columns=lambda name: name if (bare := name.removeprefix("fields.")) in data else bare)
 
 
-def _control(controls: pd.DataFrame, named: str | None, choices: list[str]) -> str | None:
+def _control(controls: pd.DataFrame, named: str | None, choices: list[str], classes: Sequence[str]) -> str | None:
     """The control that holds the classes; None if no task is annotated yet."""
     spellings = {fold(name): str(name) for name in controls}
     if (wanted := fold(named or "label")) in spellings:
         return spellings[wanted]
     if wanted != "label" and choices:
         raise UserError(f'The export has no control "{named}". Choose from {listed(choices)}.')
+    if classes:
+        choices = [name for name in choices if not is_unrelated(controls[name], classes)] or choices
     if len(choices) > 1:
         raise UserError(
             f"Any of {listed(choices)} could hold the labels. Choose with --label-column, or for answers, "

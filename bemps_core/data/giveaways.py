@@ -16,11 +16,13 @@ _MEASUREMENT = (
     r"|duration|temp|temperature|pressure|speed|dose|score|quantity|value)s?\b"
 )
 _ENOUGH_TIES, _ENOUGH_ROWS = 8, 10
+# A match that chance gives once in a million times.
+_ENOUGH_BITS = 20
 
 
 def pairs_with(column: pd.Series, labels: pd.Series) -> bool:
     """Whether each label goes with one value, and each value with one label, in the rows that have both."""
-    if holds_lists(column) or column[labels.notna()].nunique() > labels.nunique():
+    if holds_lists(column) or column[labels.notna()].nunique() != labels.nunique():
         return False
     pairs = pd.DataFrame({"value": column, "label": labels}).dropna().drop_duplicates()
     return bool(len(pairs) == pairs["value"].nunique() == labels.nunique() > 0)
@@ -36,7 +38,9 @@ def copies_label(column: pd.Series, labels: pd.Series) -> bool:
     # What is known of the rows that have no label gives nothing away.
     is_everywhere = labels.count() > 0.9 * is_filled.sum()
     is_namesake = fold(str(labels.name)) in _words(column).split()
-    return bool(is_everywhere and (is_namesake or labels.count() - labels.value_counts().max() >= _ENOUGH_ROWS))
+    counts = labels.value_counts().to_numpy(float)
+    bits = -counts @ np.log2(counts / counts.sum())
+    return bool(is_everywhere and (is_namesake or bits >= _ENOUGH_BITS))
 
 
 def tracks_order(cells: pd.Series) -> bool:

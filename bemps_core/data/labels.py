@@ -29,8 +29,9 @@ def read_labels(
     limits.CLASS_NAME.check(labels.str.len().fillna(0).max(), what)
     if gaps := placeholders(values, classes, are_all):
         notes.append(
-            f"{split.origin}: {listed(sorted(gaps))} means no label, in {counted(labels.isin(gaps).sum(), 'row')}. "
-            "If that is a class, give it another name, or name it among a project's --classes."
+            f"{split.origin}: {listed(sorted(gaps))} is taken to mean no label, in "
+            f"{counted(labels.isin(gaps).sum(), 'row')}. If it is a class, name it: with --classes at init, "
+            "with bemps classes --add, or in a simulation's descriptions."
         )
     kept = set(values) - gaps
     doubtful = sorted(label for label in kept if is_doubtful(label) and plain(label) not in map(plain, classes))

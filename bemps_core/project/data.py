@@ -43,7 +43,7 @@ def create(path: Path, data: str, settings: Settings, classes: Sequence[str] = (
         raise UserError(f"{path} exists already. {fix}.")
     refuse_changed(settings, SIMULATION_SETTINGS, "is for simulations")
     source = read_source(data, settings.reading)
-    split, votes = tasks(source.train, settings.label_column)
+    split, votes = tasks(source.train, settings.label_column, classes)
     notes = [*split.notes, *_unread(source)]
     layout = _find_layout(split, settings, source.label_column, classes, notes)
     shown = [column_named(split, name) for name in settings.show_columns]
@@ -102,7 +102,7 @@ def add_data(project: Project, data: str, new_classes: bool = True, reading: Rea
     digest, source = _digest(data), read_source(data, reading)
     with project.locked():
         layout = (ledger := project.journal.read()).layout
-        split, votes = tasks(source.train, layout.label)
+        split, votes = tasks(source.train, layout.label, _spellings(ledger))
         notes = [*split.notes, *_unread(source)]
         pool = Pool(project.pool, ledger.rows)
         inputs = read_inputs(split, layout.text, pool.feature_types(layout.features), notes)
@@ -166,7 +166,7 @@ def _append(
     layout, classes = ledger.layout, _spellings(ledger)
     column = _label_column(split, layout, classes, old)
     votes = _read_votes(split, column, votes, classes, outcome)
-    labels = votes["label"].groupby(level=0).first().reindex(split.frame.index)
+    labels = votes["label"][~votes.index.duplicated()].reindex(split.frame.index)
     new = Incoming(split.origin, _own_columns(split, layout, old), inputs, labels)
     given = read_ids(split, layout.id) if layout.id and has_column(split, layout.id) else None
 

@@ -84,6 +84,7 @@ def test_one_of_two_controls_must_be_chosen(read):
     with pytest.raises(UserError, match=r'"problem", "mood".*--label-column'):
         tasks(read(records), None)
     assert labels(tasks(read(records), "mood")[0].frame, "mood") == ["calm", "", "", "", "", ""]
+    assert labels(tasks(read(records), None, ["late", "lost"])[0].frame)[0] == "late"
 
 
 def test_a_cancelled_annotation_gives_no_label(read):

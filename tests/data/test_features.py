@@ -169,3 +169,15 @@ def test_a_column_that_the_labels_follow_is_a_copy_only_if_it_comes_with_them(la
 def test_six_rows_cannot_show_that_a_column_is_a_copy():
     split = table(smoker=["yes", "no"] * 3, noise=NOISE[:6], label=["ill", "well"] * 3)
     assert find_columns(split).features == ["smoker", "noise"]
+
+
+def test_a_copy_of_a_rare_label_is_found():
+    assert features(flag=np.arange(N) < 4, label=np.where(np.arange(N) < 4, "fraud", "fine")) == ["noise"]
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "is_feature"), [("target", [1, 2], False), ("class", [0, 1], False), ("class", [1, 2], True)]
+)
+def test_codes_for_the_named_classes_are_no_feature(name, values, is_feature):
+    columns = find_columns(table(noise=NOISE, **{name: values * (N // 2)}), needs_label=False, classes=["no", "yes"])
+    assert (columns.label, name in columns.features) == (None, is_feature)

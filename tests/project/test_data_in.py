@@ -82,7 +82,7 @@ def test_identical_texts_share_an_answer_whichever_id_it_names(make):
     job = make(EXPORT, **JOINED)
     job.add({"1-2": "none"})
     rows = labelled_rows(job.project)
-    assert list(rows) == ["id", "Subject", "Body", "Email", "label", "note"]
+    assert list(rows) == ["id", "Subject", "Body", "Email", "label", "note", "annotator"]
     assert dict(zip(rows["id"], rows["label"], strict=True)) == {
         "007": "NA",
         "7": "None",
@@ -165,7 +165,7 @@ def test_the_journal_can_only_grow_and_a_newer_one_is_refused(job):
         for statement in ("DELETE FROM events", "UPDATE events SET kind = ''"):
             with pytest.raises(sqlite3.IntegrityError, match="append-only"):
                 database.execute(statement)
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 99")
     with pytest.raises(UserError, match="newer bemps"):
         job.project.journal.read()
 
