@@ -10,6 +10,8 @@ from bemps_core.data.quantities import MARKS, ORDERS, Kind, is_money, read_amoun
 from bemps_core.errors import UserError
 
 _STYLES = {".": "a decimal point", ",": "a decimal comma", "mdy": "the month first", "dmy": "the day first"}
+_USUAL = {"number": ".", "date": "dmy"}
+_DOTTED, _UNSETTLED = r"\d\. ?\d+\.", "Nothing in the file settles that"
 
 
 class Notation(TypedDict):
@@ -32,10 +34,10 @@ def find_notations(frame: pd.DataFrame, kinds: dict[str, Kind], notes: list[str]
         if "unit" in found and not (units := found["unit"][found["unit"] != ""]).empty:
             notations[name]["unit"] = unit = units.mode()[0]
         style = shown[name] or (common.pop() if len(common := styles & set(shown.values())) == 1 else None)
-        if not style and not (unclear := as_text(written[name][found.index[_is_unclear(found)]])).empty:
+        if not style and not (unclear := _written(written[name], _is_unclear(found))).empty:
             style = _likely_style(unclear, kinds[name], unit, "," in shown.values())
             if style:
-                notes.append(_reading(name, unclear, style, "Nothing in the file settles that"))
+                notes.append(_reading(name, unclear, style, _UNSETTLED))
         if style and kinds[name] == "date":
             notations[name]["order"] = style
         elif style:
@@ -49,49 +51,54 @@ def read_numbers(cells: pd.Series, notation: Notation, origin: str, notes: list[
     if kind == "number" and is_numeric_dtype(cells):
         return cells.astype("float64")
     found, style = _readings(cells, kind), notation.get("decimal") or notation.get("order")
-    first, second = sorted(found.columns[:2], key=lambda one: one != style)
+    first, second = sorted(found.columns[:2], key=lambda one: one != (style or _USUAL[kind]))
     numbers = found[first].fillna(found[second])
 
-    def refuse(is_wrong: pd.Series, cause: str) -> None:
-        if is_wrong.any():
-            wrong = as_text(cells[found.index[is_wrong]][:1])
-            raise UserError(f"{place(origin, wrong)}: {cause.format(wrong.iloc[0][:40])}")
-
-    if (is_unclear := _is_unclear(found)).any():
-        unclear = as_text(cells[found.index[is_unclear]])
-        if not style and kind == "date":
-            refuse(is_unclear, '"{}" could have the day or the month first. Write dates as 2026-03-31.')
+    if not (unclear := _written(cells, _is_unclear(found))).empty:
         if not style:
-            refuse(
-                unclear.str.contains(",").reindex(found.index, fill_value=False),
-                'the comma in "{}" could mark decimals or thousands. '
-                "Write the numbers with a decimal point and no thousands separator.",
-            )
+            _refuse_unclear(unclear, kind, origin)
         if (found[first].isna() & numbers.notna()).any():
             notes.append(_reading(cells.name, unclear, first, f"Other cells have {_STYLES[second]}"))
-    is_wrong = numbers.isna()
-    if (unit or kind == "date") and is_wrong.any():
-        is_word = ~as_text(cells[found.index[is_wrong]]).str.contains("[1-9]")
-        if is_word.any():
-            word = as_text(cells[is_word.index[is_word]]).iloc[0][:40]
-            notes.append(f'In the column "{cells.name}", cells such as "{word}" count as missing ({is_word.sum():,}).')
-        is_wrong &= ~is_word.reindex(found.index, fill_value=False)
-    if kind == "number":
-        is_wrong |= (
-            _is_in_other_unit(found["unit"], unit) & ~found.index.isin(stored_numbers(cells).index) & (numbers != 0)
+        elif not (style or _shown_style(found)):
+            notes.append(_reading(cells.name, unclear, first, _UNSETTLED))
+
+    wrong = _written(cells, numbers.isna())
+    if (unit or kind == "date") and not (words := wrong[~wrong.str.contains("[1-9]")]).empty:
+        example = words.iloc[0][:40]
+        notes.append(f'In the column "{cells.name}", cells such as "{example}" count as missing ({len(words):,}).')
+        wrong = wrong.drop(words.index)
+    if wrong.empty and kind == "number":
+        is_stored = found.index.isin(stored_numbers(cells).index)
+        wrong = _written(cells, _is_in_other_unit(found["unit"], unit) & ~is_stored & (numbers.abs() > 0))
+    if not wrong.empty:
+        raise UserError(
+            f'{place(origin, wrong)}: "{wrong.iloc[0][:40]}" is not a {kind}{f" in {unit}" if unit else ""} like the '
+            "rest of the column. Correct or empty the cell, or choose other columns with --feature-column."
         )
-    like = f"a {kind} in {unit}" if unit else f"a {kind}"
-    refuse(
-        is_wrong,
-        f'"{{}}" is not {like} like the rest of the column. '
-        "Correct or empty the cell, or choose other columns with --feature-column.",
-    )
     return numbers.reindex(cells.index)
 
 
 def place(origin: str, cells: pd.Series) -> str:
     """Where the first of the cells is, for a message."""
     return f'{origin}, data row {cells.index[0] + 1}, column "{cells.name}"'
+
+
+def _written(cells: pd.Series, is_wanted: pd.Series) -> pd.Series:
+    return as_text(cells[is_wanted.index[is_wanted]])
+
+
+def _refuse_unclear(unclear: pd.Series, kind: Kind, origin: str) -> None:
+    """Where no style is known, only 4.500 and 03.04.2026 have a usual one."""
+    if kind == "date" and not (wrong := unclear[~unclear.str.contains(_DOTTED)]).empty:
+        raise UserError(
+            f'{place(origin, wrong)}: "{wrong.iloc[0]}" could have the day or the month first. '
+            "Write dates as 2026-03-31."
+        )
+    if kind == "number" and not (wrong := unclear[unclear.str.contains(",")]).empty:
+        raise UserError(
+            f'{place(origin, wrong)}: the comma in "{wrong.iloc[0]}" could mark decimals or thousands. '
+            "Write the numbers with a decimal point and no thousands separator."
+        )
 
 
 def _readings(cells: pd.Series, kind: Kind) -> pd.DataFrame:
@@ -110,7 +117,7 @@ def _shown_style(found: pd.DataFrame) -> str | None:
 
 def _likely_style(unclear: pd.Series, kind: Kind, unit: str, has_decimal_commas: bool) -> str | None:
     if kind == "date":
-        return ORDERS[bool(has_decimal_commas or unclear.str.match(r"\d+\.").any())]
+        return ORDERS[bool(has_decimal_commas or unclear.str.contains(_DOTTED).any())]
     has_comma = bool(unclear.str.contains(",").any())
     if is_money(unit):  # Prices seldom have three decimals.
         return MARKS[not has_comma and unit not in "$£¥₹"]
@@ -124,9 +131,7 @@ def _is_in_other_unit(units: pd.Series, unit: str) -> pd.Series:
 
 
 def _reading(name: object, unclear: pd.Series, style: str, doubt: str) -> str:
-    fix = "dates as 2026-03-31" if style in ORDERS else "numbers with a decimal point and no thousands separator"
-    if style == ",":
-        fix = "numbers with a decimal comma"
+    fix = "dates as 2026-03-31" if style in ORDERS else f"numbers with {_STYLES[style]} and no thousands separator"
     return (
         f'In the column "{name}", a cell such as "{unclear.iloc[0]}" is read with {_STYLES[style]}. {doubt}; '
         f"if it is wrong, write the {fix}."

@@ -79,7 +79,6 @@ def test_other_things_with_digits_stay_categories(cells):
         (type_of(["1.5", "2"]), "4.500", 4.5, ["120,5", "120.5"]),
         (type_of(["1.5", "2"]), "4,500", 4500, ["120,5", "120.5"]),
         (type_of(["1", "2"], y=["1,5", "2"]), "4.500", 4500, ["120,5", "120.5"]),
-        ("number", "4.500", 4.5, ["120,5", "120.5"]),
         (type_of(["25/12/2025"]), "04/03/2026", MARCH_4, ["12/25/2025", "25/12/2025"]),
         (type_of(["12/25/2025"]), "03/04/2026", MARCH_4, ["12/25/2025", "25/12/2025"]),
     ],
@@ -89,6 +88,16 @@ def test_a_cell_is_read_as_the_first_file_was_whatever_is_beside_it(kind, cell, 
     assert [read([cell, *beside], kind, notes)[0] for beside in ([], others[:1], others[1:])] == [value] * 3
     assert len(notes) == 1
     assert f'"{cell}" is read with' in notes[0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "cell", "value", "other"),
+    [("number", "4.500", 4.5, "120,5"), (type_of(["2026-01-01"]), "04.03.2026", MARCH_4, "12/25/2025")],
+)
+def test_without_a_stored_style_the_usual_one_is_taken_and_said(kind, cell, value, other):
+    notes = []
+    assert read([cell], kind, notes)[0] == read([cell, other], kind, notes)[0] == value
+    assert len(notes) == 2
 
 
 def test_a_reading_that_nothing_settles_is_said():
