@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from bemps_core.acquisition.strategies import find_strategy
 from bemps_core.errors import UserError
 from bemps_core.plugins import is_plugin, plugin_source
-from bemps_core.settings import OWN_SETTINGS, Settings
+from bemps_core.settings import COLUMNS, OWN_SETTINGS, READING, SIMULATION_SETTINGS, Settings
 
 
 def check_suitable(settings: Settings, kind: str, name: str) -> None:
@@ -27,8 +27,63 @@ def check_suitable(settings: Settings, kind: str, name: str) -> None:
     plugin_source(settings.classifier or "")
 
 
+def check_for_project(settings: Settings) -> None:
+    """Refuse what no project can do. `settings` are as the user gave them."""
+    if settings.validation == "fixed":
+        raise UserError(
+            "validation=fixed is for simulations: it needs the labels of rows that nobody was asked about. "
+            "Set validation to constant, which holds back the same 30% of the labels from every member."
+        )
+    refuse_changed(settings, SIMULATION_SETTINGS, "is for simulations")
+
+
+def check_for_round(settings: Settings) -> None:
+    """Refuse what a project that exists cannot do. `settings` are as the user gave them."""
+    check_for_project(settings)
+    refuse_changed(settings, COLUMNS, "is only for bemps init, which fixes a project's columns")
+    refuse_changed(settings, READING, "is only for the commands that read a file")
+    refuse_changed(settings, ["descriptions"], "is only for bemps init; later, use bemps classes --describe")
+
+
+def idle_settings(settings: Settings, kind: str) -> list[str]:
+    """A sentence for each setting that a project's round does not read, though with other settings it would.
+
+    `settings` are as the user gave them. These are not refused, since one round can have a strategy of its own.
+    """
+    resolved = settings.resolved(kind)
+    name, *others = resolved.strategies or []
+    strategy, is_paper = find_strategy(name), resolved.preset == "paper"
+    idle = {
+        "the rows are a table, not texts": ["max_length", "quantise"] if kind == "table" else [],
+        "validation is none": ["patience", "patience_steps"] if settings.validation == "none" else [],
+        "a classifier takes the forest's place": ["trees"] if settings.classifier else [],
+        "there is one annotator": ["overlap"] if settings.annotators == 1 else [],
+    }
+    is_read = {
+        "members": "members" in strategy.needs or (is_paper and settings.ensemble == "models"),
+        "prior_variance": name == "core-mse-joint" or resolved.preset == "fast",
+        "estimation_size": strategy.gains is not None,
+        "top_fraction": strategy.gains is not None and not name.endswith("-top"),
+        "score_alpha": name == "core-beta",
+        "score_beta": name == "core-beta",
+        "dmbal_factor": name == "dmbal",
+        "language_model": "surprisal" in strategy.needs,
+    }
+    if not is_plugin(name):  # A plug-in may read any option.
+        idle[f"the strategy is {name}"] = [setting for setting in is_read if not is_read[setting]]
+    notes = [
+        f"The setting {setting} has no effect, because {cause}."
+        for cause, names in idle.items()
+        for setting in _changed(settings, names)
+    ]
+    return notes + [f"A project uses only its first strategy, {name}."] * bool(others and settings.strategies)
+
+
 def refuse_changed(settings: Settings, names: Iterable[str], cause: str) -> None:
     """A setting that would do nothing is a mistake."""
-    for name in names:
-        if getattr(settings, name) != Settings.model_fields[name].default:
-            raise UserError(f"{name} {cause}. Leave it out.")
+    if changed := _changed(settings, names):
+        raise UserError(f"{changed[0]} {cause}. Leave it out.")
+
+
+def _changed(settings: Settings, names: Iterable[str]) -> list[str]:
+    return [name for name in names if getattr(settings, name) != Settings.model_fields[name].default]

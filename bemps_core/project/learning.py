@@ -26,7 +26,7 @@ from bemps_core.rounds.holding_out import predict_held_out
 from bemps_core.rounds.recipe import make_recipe
 from bemps_core.rounds.state import RoundState
 from bemps_core.settings import Settings
-from bemps_core.suitability import check_suitable
+from bemps_core.suitability import check_for_round, check_suitable
 
 _FOLDS = 4
 
@@ -51,6 +51,7 @@ class Learning:
         also: Iterable[str] = (),
         cover: int = 0,
     ) -> None:
+        check_for_round(settings)
         self.project, self.ledger = project, caught_up(project)
         self.pool = Pool(project.pool, self.ledger.rows)
         kind, classes = self.ledger.layout.kind, self.ledger.classes

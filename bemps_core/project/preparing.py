@@ -11,6 +11,7 @@ from bemps_core.project.results import classifier
 from bemps_core.project.words import holding_words
 from bemps_core.rounds.cluster import Cluster
 from bemps_core.settings import Settings
+from bemps_core.suitability import idle_settings
 
 _UNSURE, _LIKELIEST = 4000, 2000
 """What screening keeps: the rows with the smallest margins, and the likeliest of each class, in all."""
@@ -25,6 +26,8 @@ def prepare(
         most = len(ledger.taken) + 4 * settings.batch_size
         also = holding_words(Pool(project.pool).pieces(), ledger.layout, search, most)
     learning = Learning(project, settings, cluster, also, cover := coverage.wanted(ledger, settings))
+    for note in idle_settings(settings, ledger.layout.kind):
+        progress.log.warning("%s", note)
     unseen = len(learning.beyond)
     if unseen and ledger.can_learn and not search:
         learning, unseen = Learning(project, settings, cluster, _screen(learning), cover), 0
