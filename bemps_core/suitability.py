@@ -41,7 +41,6 @@ def check_for_round(settings: Settings) -> None:
     """Refuse what a project that exists cannot do. `settings` are as the user gave them."""
     check_for_project(settings)
     refuse_changed(settings, COLUMNS, "is only for bemps init, which fixes a project's columns")
-    refuse_changed(settings, READING, "is only for the commands that read a file")
     refuse_changed(settings, ["descriptions"], "is only for bemps init; later, use bemps classes --describe")
 
 
@@ -54,6 +53,7 @@ def idle_settings(settings: Settings, kind: str) -> list[str]:
     name, *others = resolved.strategies or []
     strategy, is_paper = find_strategy(name), resolved.preset == "paper"
     idle = {
+        "it is read only by the commands that are given a file": list(READING),
         "the rows are a table, not texts": ["max_length", "quantise"] if kind == "table" else [],
         "validation is none": ["patience", "patience_steps"] if settings.validation == "none" else [],
         "a classifier takes the forest's place": ["trees"] if settings.classifier else [],

@@ -23,7 +23,6 @@ def test_a_fixed_validation_set_is_refused_before_training(text_job, tiny_model)
         ({"pool_size": 50}, "pool_size is for simulations"),
         ({"feature_columns": ["size"]}, "only for bemps init"),
         ({"descriptions": {"big": "Large"}}, "bemps classes --describe"),
-        ({"sheet": "May"}, "commands that read a file"),
     ],
 )
 def test_what_a_round_cannot_do_is_refused_as_a_flag_and_in_the_file(job, values, message):
@@ -41,6 +40,7 @@ def test_what_a_round_cannot_do_is_refused_as_a_flag_and_in_the_file(job, values
         ({"preset": "paper", "validation": "none", "patience": 9}, "text", "patience has no effect"),
         ({"classifier": "sklearn.svm:SVC", "trees": 9}, "table", "trees has no effect"),
         ({"members": 9}, "text", "members has no effect, because the strategy is core-mse-joint"),
+        ({"sheet": "May"}, "table", "sheet has no effect"),
         ({"prior_variance": 1}, "table", "prior_variance has no effect"),
         ({"strategies": ["core-mse-top"], "top_fraction": 0.1}, "text", "top_fraction has no effect"),
         ({"strategies": ["badge", "margin"]}, "text", "only its first strategy, badge"),
