@@ -42,7 +42,7 @@ def category_features(facts: dict[str, Any], column: pd.Series) -> NDArray[np.fl
     bits = np.unpackbits(np.frombuffer(b"".join(map(_hash, values)), np.uint8)).reshape(-1, 64)[:, : facts["signs"]]
     signs = (2.0 * bits - 1) * ~common.any(1, keepdims=True) / max(1, facts["signs"]) ** 0.5
     features = np.pad(np.hstack([common, signs], dtype=np.float32), [(0, 1), (0, 0)])[codes]  # A gap's code is -1.
-    return np.float32(0.5**0.5) * (np.column_stack([features, codes < 0]) if facts["has_gaps"] else features)
+    return np.column_stack([features, *[codes < 0] * facts["has_gaps"]]).astype(np.float32) * np.float32(0.5**0.5)
 
 
 def _hash(value: object, salt: str = "") -> bytes:

@@ -103,4 +103,4 @@ def _typical(widths: Values) -> float:
 
 def _least_of_neighbours(widths: Values, count: int) -> Values:
     """The narrowest of the 2 stretches around each knot, or of the 3 around each stretch."""
-    return np.lib.stride_tricks.sliding_window_view(np.pad(widths, 1, "edge"), count).min(1)
+    return np.asarray(np.lib.stride_tricks.sliding_window_view(np.pad(widths, 1, "edge"), count).min(1))

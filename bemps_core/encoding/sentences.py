@@ -52,6 +52,17 @@ def fitted_part(view: Arrays) -> Arrays:
     return {name: view[name] for name in view if name.startswith(_FITTED)}
 
 
+def with_weights(fitted: Arrays, weights: NDArray[np.float32]) -> tuple[Arrays, NDArray[np.float32]]:
+    """The same linear model, with its `weights` [width, classes] multiplied into the axes; and those that are left.
+
+    The axes of a small pool span exactly its rows, so they would show whether any given text was one of them.
+    """
+    columns, classes = _columns(fitted), weights.shape[1]
+    axes = {f"axes{block}": fitted[f"axes{block}"] @ weights[part] for block, part in enumerate(columns)}
+    blocks = np.repeat(np.arange(len(columns)), classes)
+    return fitted | axes | {"blocks": blocks}, np.tile(np.eye(classes, dtype=np.float32), (len(columns), 1))
+
+
 def _columns(fitted: Arrays) -> list[slice]:
     sizes = np.bincount(fitted["blocks"])
     return [slice(end - size, end) for size, end in zip(sizes, sizes.cumsum(), strict=True)]

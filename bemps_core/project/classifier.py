@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -20,13 +20,14 @@ from bemps_core.data.sources import Split
 from bemps_core.devices import find_device
 from bemps_core.encoding.frozen import Encoder
 from bemps_core.encoding.models import Model, check_model, revision_of
-from bemps_core.encoding.sentences import Sentences
+from bemps_core.encoding.sentences import Sentences, with_weights
 from bemps_core.encoding.table import scale_table
 from bemps_core.encoding.views import padded
 from bemps_core.errors import UserError
 from bemps_core.learners.base import Arrays, Labels, Learner
 from bemps_core.learners.finetune import Finetune
-from bemps_core.learners.forest import Forest
+from bemps_core.learners.forest import FittedForest, Forest, ForestOfFormat1, stored_probabilities
+from bemps_core.learners.pretrained_words import with_pretrained_words
 from bemps_core.learners.table import LEARNERS
 from bemps_core.phrases import one_line
 from bemps_core.progress import log
@@ -51,7 +52,7 @@ class Classifier:
     """How an encoder's layers become features."""
     learner: Learner
     weights: list[Arrays]
-    """Each model's. A scikit-learn estimator could be kept only as a pickle, so its labelled rows are kept instead."""
+    """Each model's. Until it is saved, a scikit-learn estimator has its labelled `rows` and `targets` instead."""
     seed: int
 
     def predict(self, split: Split) -> pd.DataFrame:
@@ -80,19 +81,37 @@ class Classifier:
         else:
             inputs = self.fitted | Sentences(self.encoder, rows["text"].tolist()).features(self.fitted).arrays("test")
         if isinstance(self.learner, Forest):
-            return self._forest(inputs["test"])
+            [weights], vectors = self.weights, inputs["test"]
+            return self._forest(vectors) if "rows" in weights else stored_probabilities(weights, vectors)
         models = zip(self.learner.classifier_models, self.weights, strict=True)
         scored = [self.learner.score(weights, inputs, "test", self.seed, model)["probs"] for model, weights in models]
         return np.asarray(np.mean(scored, 0))
 
     @cached_property
-    def _forest(self) -> Callable[[NDArray[np.float32]], NDArray[np.float32]]:
+    def _forest(self) -> FittedForest:
         assert isinstance(self.learner, Forest)
         [known] = self.weights
         labels = Labels(np.arange(len(known["rows"])), known["targets"], len(self.classes))
         return self.learner.fit(known["rows"], labels, self.seed, 0)
 
+    def _without_data(self) -> "Classifier":
+        """With only what it takes to predict. docs/model.md lists what is left, and must be kept true."""
+        if isinstance(self.learner, Forest):
+            weights = [self._forest.arrays()] if "rows" in self.weights[0] else self.weights
+            unused = {name: self.fitted[name][:0] for name in ("vocabulary", "idf") if name in self.fitted}
+            return replace(self, learner=Forest(), weights=weights, fitted=self.fitted | unused)
+        if self.encoder and isinstance(self.learner, Finetune):
+            return replace(self, weights=with_pretrained_words(self.encoder.model.folder, self.weights))
+        if self.encoder:
+            [head] = self.weights
+            fitted, dense = with_weights(self.fitted, head["dense"])
+            return replace(self, fitted=fitted, weights=[head | {"dense": dense}])
+        return self
+
     def save(self, folder: Path) -> None:
+        self._without_data()._write(folder)
+
+    def _write(self, folder: Path) -> None:
         folder.mkdir(parents=True)
         for name, arrays in [("fitted", self.fitted), *enumerate(self.weights)]:
             contiguous = {key: np.ascontiguousarray(array) for key, array in arrays.items()}
@@ -123,9 +142,8 @@ class Classifier:
             encoder = Encoder.choosing(
                 Model(**encoder[0] | {"folder": pretrained}), encoder[1], device, encoder[2], remember
             )
-        learner = LEARNERS[kind](
-            **options | ({"folder": pretrained, "device": device} if LEARNERS[kind] is Finetune else {})
-        )
+        build = ForestOfFormat1 if (facts.pop("format"), kind) == (1, "forest") else LEARNERS[kind]
+        learner = build(**options | ({"folder": pretrained, "device": device} if build is Finetune else {}))
         weights = [load_file(folder / f"{model}.safetensors") for model in range(len(learner.classifier_models))]
         fitted = load_file(folder / "fitted.safetensors")
         return cls(**facts, encoder=encoder, fitted=fitted, learner=learner, weights=weights)

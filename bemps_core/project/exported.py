@@ -8,7 +8,7 @@ from bemps_core.errors import UserError
 from bemps_core.receipts import is_ours
 from bemps_core.trust import risks
 
-FORMAT = 1
+FORMAT = 2
 CLASSIFIER, MANIFEST = Path("artifacts", "classifier"), "classifier.json"
 
 
@@ -31,7 +31,7 @@ def check_registry_name(name: str | None) -> None:
 def read_manifest(classifier: Path) -> dict[str, Any]:
     try:
         facts: dict[str, Any] = json.loads((classifier / MANIFEST).read_bytes())
-        is_newer = facts.pop("format") > FORMAT
+        is_newer = facts["format"] > FORMAT
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise UserError(f"{classifier / MANIFEST} is damaged. Export the model again.") from error
     if is_newer:

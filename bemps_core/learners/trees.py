@@ -1,0 +1,111 @@
+"""scikit-learn's decision trees as plain arrays, with thresholds that give away no row."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bemps_core.learners.base import Arrays
+
+Floats = NDArray[np.floating[Any]]
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Views of a tree's nodes. The root is first, and a row goes right if its feature exceeds the threshold."""
+
+    feature: NDArray[np.integer[Any]]
+    threshold: NDArray[np.float64]
+    left: NDArray[np.integer[Any]]
+    right: NDArray[np.integer[Any]]
+    is_leaf: NDArray[np.bool_]
+    value: Floats
+    """What each node adds to the estimator's outputs: [nodes, outputs]."""
+
+
+def trees_of(estimator: Any) -> list[Tree]:
+    """Those of a tree, a forest or gradient boosting; none for any other estimator."""
+    from sklearn import ensemble, tree
+
+    if isinstance(estimator, tree.DecisionTreeClassifier):
+        return [_tree(estimator.tree_, estimator.tree_.value[:, 0])]
+    if isinstance(estimator, ensemble.RandomForestClassifier | ensemble.ExtraTreesClassifier):
+        return [_tree(one.tree_, one.tree_.value[:, 0] / len(estimator)) for one in estimator]
+    if isinstance(estimator, ensemble.GradientBoostingClassifier):
+        steps = estimator.learning_rate * np.eye(estimator.n_trees_per_iteration_)
+        return [
+            _tree(one.tree_, one.tree_.value[:, 0] * step)
+            for stage in estimator.estimators_
+            for one, step in zip(stage, steps, strict=True)
+        ]
+    if isinstance(estimator, ensemble.HistGradientBoostingClassifier):
+        return [
+            _histogram_tree(one.nodes, output)
+            for stage in estimator._predictors
+            for one, output in zip(stage, np.eye(len(stage)), strict=True)
+        ]
+    return []
+
+
+def _tree(nodes: Any, value: Floats) -> Tree:
+    left, right = nodes.children_left, nodes.children_right
+    return Tree(nodes.feature, nodes.threshold, left, right, left < 0, value)
+
+
+def _histogram_tree(nodes: Any, output: Floats) -> Tree:
+    splits = (nodes[name] for name in ("feature_idx", "num_threshold", "left", "right"))
+    return Tree(*splits, is_leaf=nodes["is_leaf"] > 0, value=np.outer(nodes["value"], output))  # type: ignore[misc]
+
+
+def round_thresholds(trees: list[Tree], rows: Floats) -> None:
+    """Move each threshold to a round number near the middle of the gap between the training rows that it lies in.
+
+    No training row changes sides. A threshold comes as the midpoint of two rows' values, and the three midpoints
+    between three rows would give their values exactly.
+    """
+    splits = [np.flatnonzero(~tree.is_leaf) for tree in trees]
+    features = np.concatenate([tree.feature[nodes] for tree, nodes in zip(trees, splits, strict=True)])
+    thresholds = np.concatenate([tree.threshold[nodes] for tree, nodes in zip(trees, splits, strict=True)])
+    for feature in np.unique(features):
+        values, chosen = np.unique(rows[:, feature]).astype(np.float64), features == feature
+        steps = 2 ** np.floor(np.log2(np.diff(values) / 4))
+        middles = ((values[:-1] + values[1:]) / 2 / steps).round() * steps
+        thresholds[chosen] = middles[values[1:-1].searchsorted(thresholds[chosen], "right")]
+    parts = np.split(thresholds, np.cumsum([len(nodes) for nodes in splits[:-1]], dtype=int))
+    for tree, nodes, part in zip(trees, splits, parts, strict=True):
+        tree.threshold[nodes] = part
+
+
+def tree_arrays(trees: list[Tree]) -> Arrays:
+    """All nodes in one list. Nothing says how many rows reached a node."""
+    roots = np.cumsum([0, *(len(tree.is_leaf) for tree in trees[:-1])])
+    is_leaf = np.concatenate([tree.is_leaf for tree in trees])
+    children = np.vstack(
+        [np.column_stack([tree.left, tree.right]) + root for tree, root in zip(trees, roots, strict=True)]
+    )
+    # A leaf has no children, and in their place its number among the leaves, as a negative number.
+    children[is_leaf] = ~np.arange(is_leaf.sum())[:, None]
+    return {
+        "roots": roots,
+        "children": children.astype(np.int32),
+        "features": np.concatenate([tree.feature for tree in trees]).astype(np.int32) * ~is_leaf,
+        "thresholds": np.concatenate([tree.threshold for tree in trees]) * ~is_leaf,
+        "leaves": np.vstack([tree.value[tree.is_leaf] for tree in trees], dtype=np.float32),
+    }
+
+
+def sum_of_trees(arrays: Arrays, rows: Floats) -> NDArray[np.float64]:
+    """[rows, features] -> [rows, outputs]"""
+    children, features, thresholds = arrays["children"], arrays["features"], arrays["thresholds"]
+    if ((children >= 0) & (children <= np.arange(len(children))[:, None])).any():
+        raise ValueError("a tree has a loop")
+    total = np.zeros((len(rows), arrays["leaves"].shape[1]))
+    for root in arrays["roots"]:
+        nodes, moving = np.full(len(rows), root), np.arange(len(rows))
+        while len(moving):
+            here = nodes[moving]
+            nodes[moving] = here = children[here, (rows[moving, features[here]] > thresholds[here]).astype(np.intp)]
+            moving = moving[here >= 0]
+        total += arrays["leaves"][~nodes]
+    return total
