@@ -1,15 +1,21 @@
 """A classifier as an MLflow model that carries its own code."""
 
+import shutil
 import uuid
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import mlflow.pyfunc
 from mlflow.environment_variables import MLFLOW_HTTP_REQUEST_TIMEOUT
 from mlflow.exceptions import MlflowException
+from mlflow.models import ModelSignature
+from mlflow.types import ColSpec, Schema
+from mlflow.types.schema import AnyType
 
 import bemps_core
 from bemps.tracking.runs import Run, find_run
@@ -27,15 +33,17 @@ _REQUIREMENTS = [
 
 def save_model(classifier: Classifier, folder: Path) -> None:
     check_model_folder(folder)
-    with scratch(folder.resolve()) as work:
+    with scratch(folder.resolve()) as work, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*An input example was not provided")  # It would be one of the user's rows.
         parts, draft = work / CLASSIFIER.name, work / "model"
         classifier.save(parts)
+        code = shutil.copytree(Path(bemps_core.__file__).parent, work / bemps_core.__name__, ignore=_all_but_code)
         mlflow.pyfunc.save_model(
             str(draft),
             python_model=str(Path(__file__).with_name("served.py")),
-            signature=False,
+            signature=_signature(classifier),
             artifacts={"classifier": str(parts)},
-            code_paths=[str(Path(bemps_core.__file__).parent)],
+            code_paths=[str(code)],
             pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in _REQUIREMENTS],
         )
         keep_receipt(draft)
@@ -43,6 +51,25 @@ def save_model(classifier: Classifier, folder: Path) -> None:
         if folder.exists():
             folder.resolve().rename(work / "replaced")
         draft.rename(folder.resolve())
+
+
+def _all_but_code(folder: str, names: list[str]) -> list[str]:
+    """The demo's rows stay behind: in a model they could be taken for the user's, and may well be."""
+    return [name for name in names if name == "__pycache__" or Path(name).suffix not in ("", ".py")]
+
+
+def _signature(classifier: Classifier) -> ModelSignature:
+    """Columns have no type, because MLflow would refuse integers for decimals, and dates or prices as text.
+
+    MLflow passes on only the columns that are named. A plain list has numbers for names, which must come first.
+    """
+    texts: list[Any] = [*range(len(classifier.text)), *dict.fromkeys([*classifier.text, "text"])]
+    names = texts if classifier.text else list(classifier.features)
+    inputs = [ColSpec(AnyType(), name, required=not classifier.text) for name in names]
+    numbers = [
+        ColSpec("double", name, required=False) for name in ("confidence", *(f"p_{c}" for c in classifier.classes))
+    ]
+    return ModelSignature(Schema([*inputs]), Schema([ColSpec("string", "prediction", required=False), *numbers]))
 
 
 def register_model(classifier: Classifier, run: Run, name: str) -> str:
