@@ -20,6 +20,7 @@ from collections import Counter
 from pathlib import Path
 
 import pandas as pd
+import xlwt
 
 from bemps_core.data.cells import as_text
 from bemps_core.data.dataset import load_dataset
@@ -53,6 +54,7 @@ BYTES = [
 ]
 VALUES = [None, True, -1, 1e999, 2**70, "", "\ud800", "\0", [], {}, [[1], 2], ["\ud800"], {"a": {"b": []}}, [None]]
 FORMATS = [".csv", ".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".parquet"]
+ONLY_READ = [".xls", ".ods", ".csv.gz", ".csv.zip"]
 
 
 def table(chance):
@@ -65,6 +67,10 @@ def table(chance):
 
 def save(frame, path, chance):
     """As some program might."""
+    if path.suffix in (".gz", ".zip"):
+        return frame.to_csv(path, index=False)
+    if path.suffix in (".xls", ".ods"):
+        return save_other_workbook(frame, path)
     if path.suffix not in (".csv", ".tsv"):
         return write_table(frame, path)
     writer = csv.writer(
@@ -75,6 +81,17 @@ def save(frame, path, chance):
     )
     writer.writerows([*chance.choice([[], [["An export"], []]]), list(frame), *frame.to_numpy().tolist()])
     path.write_bytes(text.getvalue().encode(chance.choice(["utf-8", "utf-8-sig", "utf-16"])))
+
+
+def save_other_workbook(frame, path):
+    cells = frame.map(lambda cell: str(cell) if isinstance(cell, list) else cell)
+    if path.suffix == ".ods":
+        return cells.to_excel(path, index=False, engine="odf")
+    sheet = (book := xlwt.Workbook()).add_sheet("Rows")
+    for number, row in enumerate([list(cells), *cells.to_numpy().tolist()]):
+        for column, cell in enumerate(row):
+            sheet.write(number, column, cell)
+    book.save(path)
 
 
 def damaged(content, chance):
@@ -97,9 +114,9 @@ def damage_inside(path, chance):
 
     if path.suffix == ".json":
         path.write_text(json.dumps(changed(json.loads(path.read_bytes()))))
-    elif path.suffix == ".xlsx":
+    elif path.suffix in (".xlsx", ".ods"):
         with zipfile.ZipFile(io.BytesIO(path.read_bytes())) as old, zipfile.ZipFile(path, "w") as new:
-            hit = chance.choice([*old.namelist(), *["xl/worksheets/sheet1.xml"] * 9])
+            hit = chance.choice([*old.namelist(), *["xl/worksheets/sheet1.xml", "content.xml"] * 9])
             for name in old.namelist():
                 new.writestr(name, damaged(old.read(name), chance) if name == hit else old.read(name))
     else:
@@ -141,7 +158,7 @@ def damaged_answers(path, chance):
     else:
         save(frame, path, chance)
     damage_inside(path, chance)
-    problems, ledger = add_labels(job, [path]).problems, job.journal.read()
+    problems, ledger = add_labels(job, [path], force=True).problems, job.journal.read()
     saved = {(row, ledger.classes.names[number]) for row, number in ledger.labels.items()}
     # Parquet has no checksum, so a changed index is simply another file.
     assert path.suffix == ".parquet" or saved <= set(zip(frame["id"], frame["label"], strict=True)), "Misplaced"
@@ -156,7 +173,11 @@ def main():
     arguments, counts, slowest = parser.parse_args(), Counter(), 0
     for number in range(arguments.seed, arguments.seed + arguments.cases):
         chance, target = random.Random(number), [whole_data, damaged_data, damaged_answers][number % 3]
-        path, outcome, start = Path(tempfile.mkdtemp(), f"a{chance.choice(FORMATS)}"), "read", time.monotonic()
+        path, outcome, start = (
+            Path(tempfile.mkdtemp(), f"a{chance.choice(FORMATS + ONLY_READ)}"),
+            "read",
+            time.monotonic(),
+        )
         try:
             target(path, chance)
         except UserError:

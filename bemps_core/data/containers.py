@@ -4,7 +4,7 @@ import lzma
 import re
 import tarfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from io import BytesIO
@@ -117,9 +117,20 @@ def in_archive(path: Path, limit: limits.Limit) -> Iterator[list[File]]:
         for count, (name, size, opener) in enumerate(_entries(archive), 1):
             limits.FILES.check(count, path)
             limit.check(total := total + size, f"{path}, unpacked,")
-            if opener and not _is_litter(inside := PurePath(name.replace("\\", "/").lstrip("/"))):
+            # pandas gives the file in a .tar.gz the archive's own name.
+            inside = plain_name(path) if name == path.name else PurePath(name.replace("\\", "/").lstrip("/"))
+            if opener and not _is_litter(inside):
                 files.append(File(path / inside, size, opener, is_packed=True))
         yield files
+
+
+@contextmanager
+def one_file(path: Path, limit: limits.Limit) -> Iterator[File]:
+    """The file, or the only one in it if it is an archive."""
+    with in_archive(path, limit) if is_archive(path) else nullcontext([File.at(path)]) as files:
+        if len(files) != 1:
+            raise UserError(f"{path} does not hold just one file. Unpack it, and name the files.")
+        yield files[0]
 
 
 def _entries(archive: ZipFile | tarfile.TarFile) -> Iterator[tuple[str, int, Callable[[], Any] | None]]:

@@ -3,11 +3,13 @@
 import csv
 import re
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple, TextIO
 
 from bemps_core.data.headers import SAMPLED_ROWS, Row, find_heading, is_prose, is_usual_name
+from bemps_core.data.unsplit import saved_with
 
 # Ties go to the earlier. Commas are last, since they are also in headings and decimals. In many tab-separated
 # corpora nothing is quoted, and a quotation mark is only text.
@@ -37,19 +39,27 @@ def find_dialect(text: TextIO, usual: str, is_known: bool = False) -> Dialect:
     start = text.readline(20)
     if declared := _DECLARED.fullmatch(start):
         return Dialect(declared[1], skipped=1)
+    if theirs := saved_with(lambda separator: _first_rows(text, Dialect(separator))):
+        return Dialect(theirs)
     dialects = [Dialect(*dialect) for dialect in _DIALECTS if dialect[1] or not start.startswith('"')]
     dialects = [dialect for dialect in dialects if dialect.separator == usual or not is_known]
     best = max(dialects, key=lambda dialect: _fit(dialect.reader(text), dialect.separator == usual))
     return best._replace(separator=_NO_SEPARATOR) if _is_one_column(text, best, usual) else best
 
 
+def _first_rows(text: TextIO, dialect: Dialect) -> Iterator[list[str]]:
+    """As far as they can be read."""
+    with suppress(csv.Error):
+        yield from islice(dialect.reader(text), SAMPLED_ROWS)
+
+
 def _is_one_column(text: TextIO, dialect: Dialect, usual: str) -> bool:
     """Whether the separator is only a mark in the texts."""
-    rows: dict[int, Row] = {}
-    with suppress(csv.Error):
-        for number, row in enumerate(islice(dialect.reader(text), SAMPLED_ROWS)):
-            if any(map(str.strip, row)):
-                rows[number] = [cell.strip() or None for cell in row[:_SAMPLED_CELLS]]
+    rows: dict[int, Row] = {
+        number: [cell.strip() or None for cell in row[:_SAMPLED_CELLS]]
+        for number, row in enumerate(_first_rows(text, dialect))
+        if any(map(str.strip, row))
+    }
     cells = list(rows.values())
     has_names = any(len(row) > 1 and any(map(is_usual_name, row)) and not any(map(is_prose, row)) for row in cells[:9])
     if len(cells) < 2 or has_names or dialect.separator == "\t":

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bemps_core.data import limits
 from bemps_core.data.cells import fold
-from bemps_core.data.containers import COMPRESSIONS, File, explaining, in_archive, is_archive
+from bemps_core.data.containers import COMPRESSIONS, File, explaining, one_file
 from bemps_core.data.decoding import open_text
 from bemps_core.data.delimited import read_delimited, read_lines
 from bemps_core.data.grids import Table
@@ -23,7 +23,8 @@ from bemps_core.phrases import listed
 
 def read_file(path: Path, reading: Reading = AS_FOUND) -> pd.DataFrame:
     """The file's rows without the blank ones, under a RangeIndex. The cells of a CSV stay strings."""
-    return read_table(File.at(path), reading).frame
+    with one_file(path, limits.FILE) as file:
+        return read_table(file, reading).frame
 
 
 def read_table(file: File, reading: Reading) -> Table:
@@ -45,22 +46,13 @@ def read_table(file: File, reading: Reading) -> Table:
 
 def read_tables(path: Path, reading: Reading = AS_FOUND) -> list[Table]:
     """A file of answers: each sheet that holds a table. Remarks beside the last column are in unnamed columns."""
-    if is_archive(path):
-        with in_archive(path, limits.ANSWERS) as files:
-            if len(files) != 1:
-                raise UserError(f"{path} does not hold just one file. Unpack it, and name the files of answers.")
-            tables = _read(files[0], reading, limits.ANSWERS, allows_margin=True)
-    else:
-        tables = _read(File.at(path), reading, limits.ANSWERS, allows_margin=True)
+    with one_file(path, limits.ANSWERS) as file:
+        tables = _read(file, reading, limits.ANSWERS, allows_margin=True)
     for table in tables:
         if len(tables) == 1 or {"id", "label"} & set(map(fold, table.frame)):  # A summary may be as it likes.
             _check_names(table, path)
         check_frame(table.frame, path)
     return tables
-
-
-def read_numbered(path: Path) -> pd.DataFrame:
-    return read_tables(path)[0].frame
 
 
 def joined(tables: list[Table], origin: object, notes: list[str]) -> Table:

@@ -43,8 +43,8 @@ def read_folder(root: PurePath, files: list[File], reading: Reading) -> Splits:
     if has_train_file(top := [file for file in files if file.path.parent == inner]):
         return _read_split_files(inner, top, reading)
     texts, tables = list(filter(_is_text, files)), [file for file in files if file.suffix in READERS]
-    if len(tables) == 1 and len(texts) < 2 and tables[0].is_packed:
-        return {"train": (tables[0].path, read_table(tables[0], reading))}
+    if len(alone := tables or files) == 1 and len(texts) < 2 and alone[0].is_packed:
+        return {"train": (alone[0].path, read_table(alone[0], reading))}
     if len(texts) <= sum(not _is_text(file) for file in tables):
         raise UserError(
             f"{root} has no train file, such as train.csv, and is not a folder of .txt files. "

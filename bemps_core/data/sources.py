@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from bemps_core.data import limits
+from bemps_core.data.cells import NO_NUMBER
 from bemps_core.data.containers import File, in_archive, in_folder, is_archive, plain_name
 from bemps_core.data.files import check_frame, read_table
 from bemps_core.data.folders import has_train_file, read_folder, split_named
@@ -96,13 +97,13 @@ def _as_written(builder: Any) -> dict[str, Any]:
     if builder.name != "csv":
         return {}
     if not (features := builder.info.features):
-        return {"converters": dict.fromkeys(range(limits.COLUMNS.most), str)}
-    words = [name for name, kind in features.to_dict().items() if "names" in kind or "string" in kind.get("dtype", "")]
-    return {"converters": dict.fromkeys(words, _unless_blank)}
-
-
-def _unless_blank(cell: str) -> str | None:
-    return cell or None
+        return {"keep_default_na": False, "converters": dict.fromkeys(range(limits.COLUMNS.most), str)}
+    no_number = [spelling for word in ("", *NO_NUMBER) for spelling in (word, word.upper(), word.title())]
+    gaps = {
+        name: [""] if "names" in kind or "string" in kind.get("dtype", "") else no_number
+        for name, kind in features.to_dict().items()
+    }
+    return {"keep_default_na": False, "na_values": gaps}
 
 
 def _from_openml(number: str) -> Source:

@@ -98,9 +98,9 @@ def test_reading_data_imports_no_heavy_library():
 @pytest.mark.parametrize("declared", [False, True])
 def test_a_hub_csv_keeps_the_classes_none_and_na(tmp_path, datasets, declared):
     (folder := tmp_path / "set").mkdir()
-    FRAME.assign(label=["None", "NA"] * 4 + ["a", None]).to_csv(folder / "train.csv", index=False)
+    FRAME.assign(label=["None", "NA"] * 4 + ["a", None], n=["NA", *range(9)]).to_csv(folder / "train.csv", index=False)
     if declared:
-        features = "  - {name: text, dtype: string}\n  - {name: label, dtype: string}"
+        features = "  - {name: text, dtype: string}\n  - {name: label, dtype: string}\n  - {name: n, dtype: float64}"
         (folder / "README.md").write_text(f"---\ndataset_info:\n  features:\n{features}\n---\n")
     assert read_source(f"hf:{folder}").train.frame["label"].fillna("").tolist() == ["None", "NA"] * 4 + ["a", ""]
 
