@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from numbers import Number
+from decimal import Decimal
 from typing import Literal
 
 import numpy as np
@@ -60,7 +60,9 @@ def stored_numbers(cells: pd.Series) -> pd.Series:
     """The cells that a spreadsheet or JSON holds as numbers among strings. They have no decimal mark to mistake."""
     if cells.dtype != object:
         return cells.astype(np.float64) if is_numeric_dtype(cells) else pd.Series(dtype=np.float64)
-    return cells[np.array([isinstance(cell, Number) for cell in cells], bool)].astype(np.float64)
+    is_stored = np.array([isinstance(cell, int | float | Decimal) for cell in cells], bool)
+    # By way of Decimal, a whole number of any length can become a float.
+    return cells[is_stored].map(lambda cell: float(Decimal(cell))).astype(np.float64)
 
 
 def as_numbers(cells: pd.Series, mark: DecimalMark) -> pd.Series:
