@@ -29,8 +29,8 @@ from bemps_core.project.journal import Journal
 from bemps_core.project.ledger import Layout, Ledger
 from bemps_core.project.matching import Incoming, asked_as, edited_rows, known_by_cells
 from bemps_core.project.pool import OURS, Pool, Rows
-from bemps_core.settings import COLUMNS, SIMULATION_SETTINGS, Settings
-from bemps_core.suitability import check_suitable, refuse_changed
+from bemps_core.settings import COLUMNS, READING, Settings
+from bemps_core.suitability import check_for_project, check_suitable
 from bemps_core.trust import risks, trust
 
 _ALWAYS_SAVED = ("preset", "batch_size", "random_share", "format", "annotators")
@@ -41,7 +41,7 @@ def create(path: Path, data: str, settings: Settings, classes: Sequence[str] = (
     if path.exists() and (path.is_file() or any(path.iterdir())):
         fix = "Add rows with bemps add-data" if (path / JOURNAL).exists() else "Name a new or empty folder"
         raise UserError(f"{path} exists already. {fix}.")
-    refuse_changed(settings, SIMULATION_SETTINGS, "is for simulations")
+    check_for_project(settings)
     source = read_source(data, settings.reading)
     split, votes = tasks(source.train, settings.label_column, classes)
     notes = [*split.notes, *_unread(source)]
@@ -54,7 +54,7 @@ def create(path: Path, data: str, settings: Settings, classes: Sequence[str] = (
     resolved = with_fitting_model(settings, texts, notes) if texts else settings.resolved("table")
     check_suitable(resolved, layout.kind, source.name)
 
-    saved = settings.model_dump(mode="json", exclude_unset=True, exclude={*COLUMNS, "descriptions"})
+    saved = settings.model_dump(mode="json", exclude_unset=True, exclude={*COLUMNS, *READING, "descriptions"})
     saved |= resolved.pick(*_ALWAYS_SAVED) | {"strategies": (resolved.strategies or [])[:1], "show_columns": shown}
     if texts and (model := resolved.model):
         saved["model"] = str(Path(model).resolve()) if Path(model).is_dir() else model

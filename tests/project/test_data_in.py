@@ -99,6 +99,7 @@ def test_identical_texts_share_an_answer_whichever_id_it_names(make):
         (JOINED | {"show_columns": ["emial"]}, [], 'Did you mean "Email"'),
         (JOINED | {"focus": "Non"}, [], 'Did you mean "None"'),
         (JOINED | {"seeds": 2}, [], "for simulations"),
+        (JOINED | {"validation": "fixed"}, [], "validation"),
         (JOINED | {"strategies": ["margn"]}, [], 'Did you mean "margin"'),
         (JOINED, ["a", "A"], "already"),
         (JOINED, ["a", "Skip"], "means no class"),
@@ -300,3 +301,8 @@ def test_a_plain_number_takes_a_decimal_comma_from_the_pool(make):
 )
 def test_an_amount_may_come_back_as_a_spreadsheet_writes_it(issued, returned, column):
     assert changed_column({"x": issued}, {"x": returned}) == column
+
+
+def test_how_the_first_file_was_read_is_not_saved_for_later_ones(make):
+    job = make(texts(["a", "b"]), encoding="cp1252", header=True)
+    assert (job.project.saved_settings().encoding, job.project.saved_settings().header) == (None, None)
