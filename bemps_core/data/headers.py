@@ -23,6 +23,8 @@ _USUAL = re.compile(
 )
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]{1,2}|\S*[^\W\d]\S*")
+_FIGURE = re.compile(r"\W*\d")
+_QUESTION_CODE = re.compile(r"Q(ID)?\d[\w.]*")
 _SURVEY_TOOL = re.compile(r'\{"ImportId":.*|Open-Ended Response')
 
 
@@ -96,10 +98,24 @@ def _is_subheading(cells: list[Row], start: int, at: int) -> bool:
     row, below = cells[at], cells[start + 3 :] or cells[at + 1 :]
     if any(isinstance(cell, str) and _SURVEY_TOOL.fullmatch(cell) for cell in row):
         return True
-    if row == cells[start] or min(_votes([None if is_prose(cell) else cell for cell in row], below), default=0) < 0:
+    if row == cells[start] or len(below) < 3:
         return False
-    echoes = any(cell and _letters(cell) == _letters(name) != "" for cell, name in zip(row, cells[start], strict=False))
-    return (echoes and _filled(row) > 1) or _votes(row, below).count(2) > 1
+    pairs = enumerate(zip(row[:_SAMPLED_COLUMNS], cells[start], strict=False))
+    signs = [_signs(cell, name, _column(below, place)) for place, (cell, name) in pairs if cell is not None]
+    is_alone_over_numbers = signs == [1] and row[0] is None and len(cells[start]) > 2
+    return min(signs, default=-1) >= 0 and (sum(signs) > 1 or is_alone_over_numbers)
+
+
+def _signs(cell: Any, name: Any, column: list[Any]) -> int:
+    """How strongly a cell suggests that it belongs to the header above it, or -1 if it could be data."""
+    if not isinstance(cell, str) or _FIGURE.match(cell) or cell in column:
+        return -1
+    if _letters(cell) == _letters(name) != "":
+        return 2
+    if is_prose(cell) and _QUESTION_CODE.fullmatch(str(name)):
+        return 1
+    vote = _vote(cell, column)
+    return int(vote == 2) if vote > 0 or (vote == 0 and cell.endswith("?")) else -1
 
 
 def _score(cells: list[Row], at: int) -> int:
@@ -118,8 +134,12 @@ def _votes(row: Row, below: Sequence[Row], missing: bool = True) -> list[int]:
     if len(numbers) > 2 and len(steps) == 1 and min(steps) > 0 and (numbers[0] == 0 or numbers[0] > 100):
         return [2]  # pandas' own names, years, or wavelengths.
     places = list(dict.fromkeys(places[: _SAMPLED_COLUMNS // 2] + places[-_SAMPLED_COLUMNS // 2 :]))
-    columns = ([other[at] for other in below if at < len(other) and other[at] is not None] for at in places)
+    columns = (_column(below, place) for place in places)
     return [_vote(row[at], column) for at, column in zip(places, columns, strict=True) if column or missing]
+
+
+def _column(rows: Sequence[Row], place: int) -> list[Any]:
+    return [row[place] for row in rows if place < len(row) and row[place] is not None]
 
 
 def _vote(cell: Any, column: list[Any]) -> int:
@@ -133,14 +153,15 @@ def _vote(cell: Any, column: list[Any]) -> int:
     if _is_missing(cell) or not column:
         return 0
     numbers = [number for number in map(as_number, column) if number is not None]
+    as_word = 0 if _FIGURE.match(str(cell)) else 2
     if len(numbers) > 0.8 * len(column):
         if (number := as_number(cell)) is None:
-            return 2
+            return as_word
         margin = max(max(numbers) - min(numbers), 1)
         return -1 if min(numbers) - margin <= number <= max(numbers) + margin else 1
     shapes = [shape for shape in map(_shape, column) if shape]
     if len(shapes) > 0.8 * len(column) and len(set(shapes)) < 4:
-        return -1 if _shape(cell) in shapes else 2
+        return -1 if _shape(cell) in shapes else as_word
     if is_prose(cell):
         is_question = cell.endswith("?") and 10 * sum(str(other).endswith("?") for other in column) < len(column)
         return 0 if is_question else -1 if 2 * sum(map(is_prose, column)) > len(column) else 1

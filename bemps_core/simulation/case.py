@@ -40,7 +40,11 @@ class Case(BaseModel, frozen=True):
             find_strategy(name)
         check_writable(self.out)
         dataset = load_dataset(
-            self.data, test=self.test, reading=self.settings.reading, **self.settings.pick(*COLUMNS, *SIZES)
+            self.data,
+            test=self.test,
+            reading=self.settings.reading,
+            classes=list(self.settings.descriptions),
+            **self.settings.pick(*COLUMNS, *SIZES),
         )
         if dataset.kind == "text":
             settings = with_fitting_model(self.settings, dataset.pool.inputs["text"].tolist(), dataset.notes)
