@@ -1,5 +1,7 @@
 """The fixtures that make projects."""
 
+from functools import partial
+
 import openpyxl
 import pandas as pd
 import pytest
@@ -34,7 +36,7 @@ class Job:
         return plan.issue()
 
     def read(self, path):
-        read = pd.read_excel if path.suffix == ".xlsx" else pd.read_csv
+        read = partial(pd.read_excel, engine="openpyxl") if path.suffix == ".xlsx" else pd.read_csv
         return read(path, dtype=str, keep_default_na=False)
 
     def fill(self, path, label, to=None):

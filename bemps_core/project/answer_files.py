@@ -15,6 +15,7 @@ from bemps_core.data import limits
 from bemps_core.data.cells import as_text, fold
 from bemps_core.data.exports import annotations
 from bemps_core.data.files import read_tables
+from bemps_core.data.grids import Table
 from bemps_core.data.reading import AS_FOUND, Reading
 from bemps_core.errors import UserError
 from bemps_core.hashing import digest_file
@@ -80,7 +81,7 @@ def read_answers(path: Path, digest: str, layout: Layout, reading: Reading = AS_
     """The replies on every sheet that has ids and labels."""
     limits.ANSWERS.check(path.stat().st_size if path.is_file() else 0, path)
     tables = read_tables(path, reading)
-    frames = {table.sheet: _in_our_columns(table.frame, layout, path) for table in tables}
+    frames = {table.sheet: _in_our_columns(table, layout, path) for table in tables}
     answered = {sheet: frame for sheet, frame in frames.items() if {"id", "label"} <= set(frame)}
     if not answered:
         name = "label" if any("id" in frame for frame in frames.values()) else "id"
@@ -96,10 +97,12 @@ def read_answers(path: Path, digest: str, layout: Layout, reading: Reading = AS_
     return AnswerFile(path.name, digest, replies, saved, editor=editor, notes=tuple(notes))
 
 
-def _in_our_columns(frame: pd.DataFrame, layout: Layout, path: Path) -> pd.DataFrame:
+def _in_our_columns(table: Table, layout: Layout, path: Path) -> pd.DataFrame:
     """Under folded headers. The project's own names for the id and the label serve as well as ours."""
+    if not table.has_header and len(table.frame.columns) == 2:
+        return table.frame.set_axis(["id", "label"], axis="columns")
     try:
-        frame = annotations(frame.rename(columns=fold))
+        frame = annotations(table.frame.rename(columns=fold))
     except UserError as error:
         raise UserError(f"{path.name}: {error}") from error
     if label_studio.ID in frame:

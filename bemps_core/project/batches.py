@@ -9,6 +9,7 @@ import numpy as np
 
 from bemps_core.errors import UserError
 from bemps_core.hashing import digest_file
+from bemps_core.project import label_studio
 from bemps_core.project.batch_files import SUFFIXES, write_batch
 from bemps_core.project.folder import Project
 from bemps_core.project.journal import Record
@@ -78,7 +79,7 @@ def _write(path: Path, sheet: Sheet, ledger: Ledger, pool: Pool, settings: Setti
     if "doubted" in sheet.reasons.values():
         rows[EARLIER_LABEL] = [names.get(labels.get(row, -1)) for row in ids]
     if path.suffix == SUFFIXES["label-studio"]:
-        rows["earlier label"] = [names.get(labels.get(row, -1)) for row in ids]
+        rows[label_studio.SHEET] = sheet.name
     classes = {name: ledger.classes.descriptions[number] for number, name in names.items()}
     write_batch(path, rows, classes, pool, settings.separator)
 

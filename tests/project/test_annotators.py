@@ -8,6 +8,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from bemps_core.data.reading import Reading
 from bemps_core.desk.actions import Give, Undo
 from bemps_core.desk.desk import Desk
 from bemps_core.errors import UserError
@@ -325,3 +326,8 @@ def test_answers_are_read_from_every_sheet_that_has_them_and_a_remark_is_a_note(
     outcome = job.add_files(path)
     assert (outcome.problems, len(job.labels), "Export Summary" in outcome.notes[0]) == ([], 20, True)
     assert all_answers(job.project).set_index("id")["note"].dropna().to_dict() == {rows["id"][13]: "ask finance"}
+
+
+def test_two_columns_without_a_header_are_the_id_and_the_label(job, sheet):
+    sheet[["id"]].assign(label=BOB).to_csv(path := job.folder / "back.csv", index=False, header=False)
+    assert (job.add_files(path, reading=Reading(header=False)).problems, len(job.labels)) == ([], 20)

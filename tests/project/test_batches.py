@@ -109,10 +109,10 @@ def test_a_high_accuracy_does_not_hide_a_class_that_is_never_found(make, things,
 def test_the_advice_follows_how_the_predictions_move(wrong_before, wrong_now, verdict):
     ledger, rows = Ledger(), {str(n): n % 2 for n in range(100)}
     for number in (0, 1):
-        ledger.apply("class", {"number": number, "name": str(number), "description": ""})
-    ledger.apply("draw", {"rows": list(rows), "awaited": []})
+        ledger.apply(0, "class", {"number": number, "name": str(number), "description": ""})
+    ledger.apply(0, "draw", {"rows": list(rows), "awaited": []})
     for row, label in rows.items():
-        ledger.apply("answer", {"row": row, "label": label, "note": "", "who": "x", "sheet": None, "file": 0})
+        ledger.apply(0, "answer", {"row": row, "label": label, "note": "", "who": "x", "sheet": None, "file": 0})
     for labels, wrong in ((50, wrong_before), (100, wrong_now)):
         predictions = {row: label ^ (int(row) in wrong) for row, label in rows.items()}
         facts = {
@@ -122,7 +122,7 @@ def test_the_advice_follows_how_the_predictions_move(wrong_before, wrong_now, ve
             "shares": [[0, 0.5], [1, 0.5]],
             "focus": None,
         }
-        ledger.apply("estimate", facts | {"rows": 0})
+        ledger.apply(0, "estimate", facts | {"rows": 0})
     [advice] = advise(ledger, None, None, ON_THE_COMMAND_LINE)
     assert verdict in advice
 
