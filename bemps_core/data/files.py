@@ -89,7 +89,10 @@ def _read(file: File, reading: Reading, limit: limits.Limit, allows_margin: bool
         file = file.unpacked(limit)
         tables = READERS[file.suffix](file, reading, allows_margin) if file.size else []
     if not (tables := [table for table in tables if not table.frame.empty]):
-        raise UserError(f"{file} has no data rows. Check that it is the right file and was saved whole.")
+        raise UserError(
+            f"{file} has no data rows. Check that it is the right file and was saved whole, or pass --no-header if "
+            "its only row is data."
+        )
     return [replace(one, frame=one.frame.rename(columns=lambda name: " ".join(str(name).split()))) for one in tables]
 
 

@@ -38,7 +38,8 @@ def has_train_file(files: list[File]) -> bool:
 
 def read_folder(root: PurePath, files: list[File], reading: Reading) -> Splits:
     limits.FILES.check(len(files), root)
-    files = [file for file in files if not _ABOUT.fullmatch(file.path.stem)]
+    outer = _inner(root, files)
+    files = [file for file in files if file.path.parent != outer or not _ABOUT.fullmatch(file.path.stem)]
     inner = _inner(root, files)
     if has_train_file(top := [file for file in files if file.path.parent == inner]):
         return _read_split_files(inner, top, reading)
@@ -50,17 +51,26 @@ def read_folder(root: PurePath, files: list[File], reading: Reading) -> Splits:
             f"{root} has no train file, such as train.csv, and is not a folder of .txt files. "
             "Add one, or give the path of a file."
         )
-    inner, splits = _inner(root, texts), defaultdict(list)
+    return _read_text_splits(root, texts, files, reading)
+
+
+def _read_text_splits(root: PurePath, texts: list[File], files: list[File], reading: Reading) -> Splits:
+    """Beside a folder called "bus", one called "train" is a class."""
+    inner, within = _inner(root, texts), defaultdict(list)
     for file in texts:
-        first, *rest = file.path.relative_to(inner).parts
-        splits[inner / first if rest and split_named(first) else None].append(file)
-    if not any(folder and split_named(folder.name) == "train" for folder in splits):
+        within[file.path.relative_to(inner).parts[0] if file.path.parent != inner else ""].append(file)
+    loose, folders = within.pop("", []), {split_named(name): name for name in within}
+    if "train" not in folders or None in folders or len(folders) < len(within):
         return {"train": (root, _read_texts(root, inner, texts, files, reading))}
-    return {
-        str(split_named(folder.name)): (folder, _read_texts(root, folder, chosen, files, reading))
-        for folder, chosen in splits.items()
-        if folder
+    splits = {
+        str(split): (inner / name, _read_texts(root, inner / name, within[name], files, reading))
+        for split, name in folders.items()
     }
+    if loose:
+        where, table = splits["train"]
+        note = f"{inner}: left out {listed([file.path.name for file in loose])}, beside the folders of the splits."
+        splits["train"] = where, replace(table, notes=(*table.notes, note))
+    return splits
 
 
 def _inner(root: PurePath, files: list[File]) -> PurePath:

@@ -23,6 +23,7 @@ _USUAL = re.compile(
 )
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]{1,2}|\S*[^\W\d]\S*")
+_RULE = re.compile("[-–=_:]+")
 _FIGURE = re.compile(r"\W*\d")
 _QUESTION_CODE = re.compile(r"Q(ID)?\d[\w.]*")
 _SURVEY_TOOL = re.compile(r'\{"ImportId":.*|Open-Ended Response')
@@ -46,7 +47,8 @@ def find_heading(rows: dict[int, Row], header: bool | None = None, expected: boo
         start = next((at for at in range(start) if _score(cells, at) <= 0), start)  # Those are rows with gaps.
         return Heading(start, start)
     extra = [at for at in range(start + 1, min(start + 3, len(cells) - 1)) if _is_subheading(cells, start, at)]
-    is_doubtful = header is None and not is_sure and sum(votes) <= (len(votes) == 1)
+    is_weak = sum(votes) <= (len(votes) == 1) or None not in map(as_number, cells[start])
+    is_doubtful = header is None and not is_sure and is_weak
     return Heading(start, max([start, *extra]) + 1, is_doubtful)
 
 
@@ -94,9 +96,11 @@ def _first_of_table(rows: dict[int, Row]) -> int:
 
 
 def _is_subheading(cells: list[Row], start: int, at: int) -> bool:
-    """A survey's questions under their codes, or units under names."""
+    """A survey's questions under their codes, units under names, or a line of dashes."""
     row, below = cells[at], cells[start + 3 :] or cells[at + 1 :]
     if any(isinstance(cell, str) and _SURVEY_TOOL.fullmatch(cell) for cell in row):
+        return True
+    if len(row) > 1 and all(cell is None or _RULE.fullmatch(str(cell)) for cell in row):
         return True
     if row == cells[start] or len(below) < 3:
         return False
@@ -132,7 +136,7 @@ def _votes(row: Row, below: Sequence[Row], missing: bool = True) -> list[int]:
     numbers = [number for place in places if (number := as_number(row[place])) is not None]
     steps = {round(after - before, 6) for before, after in pairwise(numbers)}
     if len(numbers) > 2 and len(steps) == 1 and min(steps) > 0 and (numbers[0] == 0 or numbers[0] > 100):
-        return [2]  # pandas' own names, years, or wavelengths.
+        return [0]  # pandas' own names, years, or wavelengths.
     places = list(dict.fromkeys(places[: _SAMPLED_COLUMNS // 2] + places[-_SAMPLED_COLUMNS // 2 :]))
     columns = (_column(below, place) for place in places)
     return [_vote(row[at], column) for at, column in zip(places, columns, strict=True) if column or missing]
@@ -148,7 +152,7 @@ def _vote(cell: Any, column: list[Any]) -> int:
     if is_usual_name(cell):
         return _SURE
     if not column:
-        return int(not is_prose(cell))
+        return -1 if as_number(cell) is not None else int(not is_prose(cell))
     column = [other for other in column if not _is_missing(other)]
     if _is_missing(cell) or not column:
         return 0
@@ -157,6 +161,8 @@ def _vote(cell: Any, column: list[Any]) -> int:
     if len(numbers) > 0.8 * len(column):
         if (number := as_number(cell)) is None:
             return as_word
+        if len(numbers) < 3:
+            return -1
         margin = max(max(numbers) - min(numbers), 1)
         return -1 if min(numbers) - margin <= number <= max(numbers) + margin else 1
     shapes = [shape for shape in map(_shape, column) if shape]

@@ -27,21 +27,18 @@ def read_parquet(file: File) -> pd.DataFrame:
 
 
 def as_frame(table: pa.Table, features: dict[str, Any]) -> pd.DataFrame:
-    """With exact whole numbers, and names for the classes that Hugging Face's `features` describe."""
-    # pandas would make floats of whole numbers beside a gap.
-    gappy = {
-        name: cells.to_pandas(types_mapper=_WHOLE.get).array
-        for name, cells in zip(table.column_names, table.columns, strict=True)
-        if cells.null_count and cells.type in _WHOLE
-    }
-    frame = table.to_pandas()
+    """With exact whole numbers, and names for the classes that Hugging Face's `features` describe. Uses `table` up."""
+    replaced: dict[str, Any] = {}
+    for name, cells in zip(table.column_names, table.columns, strict=True):
+        if (names := _class_names(features.get(name))) and "int" in str(cells.type):
+            replaced[name] = pd.Series([_named(cell, names) for cell in cells.to_pylist()]).array
+        elif cells.null_count and cells.type in _WHOLE:  # pandas would make floats of them.
+            replaced[name] = cells.to_pandas(types_mapper=_WHOLE.get).array
+    frame = table.to_pandas(self_destruct=True)
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
     frame = frame.reset_index(named) if named else frame
-    for name in frame.columns.intersection(list(gappy)):
-        frame[name] = gappy[name]
-    for name in frame.columns.intersection(list(features)):
-        if (names := _class_names(features[name])) and "int" in str(table[name].type):
-            frame[name] = pd.Series([_named(cell, names) for cell in table[name].to_pylist()], frame.index)
+    for name in frame.columns.intersection(list(replaced)):
+        frame[name] = replaced[name]
     return frame
 
 

@@ -1,6 +1,7 @@
 """The rows of a table that only add up other rows."""
 
 import math
+from typing import Any
 
 import pandas as pd
 
@@ -37,16 +38,17 @@ def _is_captioned(row: pd.Series, caption: str, above: pd.DataFrame | None = Non
         return False
     if above is None or row.hasnans or len(row) == 1:
         return len(row) > 1 or cells.str.contains(r"\d").any()
+    if above[0].eq(row[0]).any():
+        return False
     return bool(as_number(above.iloc[0, 0]) is not None or not above.iloc[:, 1:].eq(row[1:]).any().all())
 
 
 def _adds_up(row: pd.Series, above: pd.DataFrame) -> bool:
     """With no caption, it has gaps, and each of its cells is the sum of several above it."""
 
-    def is_sum(place: int, cell: object) -> bool:
-        if (number := as_number(cell)) is None:
-            return False
+    def is_sum(place: int, number: Any) -> bool:
         parts = as_numbers(above[place], ".").fillna(as_numbers(above[place], ","))
         return bool((parts > 0).sum() > 2 and math.isclose(parts.sum(), number))
 
-    return row.hasnans and all(is_sum(place, cell) for place, cell in row.dropna().items())
+    numbers = {place: as_number(cell) for place, cell in row.dropna().items()}
+    return row.hasnans and None not in numbers.values() and all(map(is_sum, numbers, numbers.values()))

@@ -29,6 +29,8 @@ def read(tmp_path):
     ("name", "lines", "expected"),
     [
         ("a.csv", TEXTS, {"text": TEXTS}),
+        ("a.csv", ["5.1,30"], {"column 1": ["5.1"], "column 2": ["30"]}),
+        ("a.csv", ["100,30", "900,75"], {"column 1": ["100", "900"]}),
         ("a.csv", LABELLED, {"text": TEXTS, "label": LABELS}),
         ("a.csv", [f"{TEXTS[0]},", *LABELLED[1:]], {"text": TEXTS}),
         ("a.csv", NUMBERED, {"text": TEXTS, "column 1": [str(n) for n in range(11, 19)]}),
@@ -106,6 +108,7 @@ def test_titles_further_headers_and_totals_are_left_out_and_named(read, lines, t
         ["Betrag;Datum;Rabatt", "4.500;03.04.2025;3 %", *["120,5;2025-01-01;0%"] * 5],
         ["name,age,size", "Bob,unknown,unknown", *(f"{name},30,2" for name in ("Ann", "Eve", "Ida", "Joe", "Kim"))],
         ["subject,message", "Subject,I forgot to fill that in", *(f"Late,{text}" for text in TEXTS)],
+        ["kind,size", "part,1", "total,2", "part,3", "total,4"],
         ["text,spam", "Hello,spam", *(f"{text},spam" for text in TEXTS)],
         ["id,age,size", "10,unknown,unknown", *(f"{n},30,2" for n in range(11, 19))],
     ],

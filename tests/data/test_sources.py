@@ -164,3 +164,7 @@ def test_a_folder_of_texts_alone_has_no_labels(tmp_path, within):
 def test_train_and_test_folders_are_splits_and_not_classes(tmp_path):
     source = folder_of(tmp_path, [f"all/{split}/{name}/1.txt" for split in ("train", "test") for name in "ab"], "zip")
     assert source.train.frame["label"].tolist() == source.test.frame["label"].tolist() == ["a", "b"]
+
+
+def test_a_class_may_be_called_train_and_a_text_licence(tmp_path):
+    assert folder_of(tmp_path, ["bus/licence.txt", "train/1.txt"]).train.frame["label"].tolist() == ["bus", "train"]
