@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 
 import pandas as pd
 
@@ -28,12 +29,12 @@ def read_file(path: Path, reading: Reading = AS_FOUND) -> pd.DataFrame:
 
 
 def read_table(file: File, reading: Reading) -> Table:
-    """A file of data, under a RangeIndex. Of a workbook, the sheets that share a header and have the most cells."""
+    """A file of data, under a RangeIndex. Of a workbook, the sheets that share a header and hold the most."""
     tables, groups = _read(file, reading, limits.FILE, allows_margin=False), defaultdict(list)
     for table in tables:
         names = frozenset(name for name in map(fold, table.frame) if not name.startswith("unnamed: "))
         groups[table.has_header, names].append(table)
-    chosen = max(groups.values(), key=lambda group: sum(len(tables) > 1 and one.frame.count().sum() for one in group))
+    chosen = max(groups.values(), key=lambda group: sum(map(_bulk, group)) if len(groups) > 1 else 0)
     read, notes = [str(table.sheet) for table in chosen], []
     if len(read) > 1:
         notes.append(f"{file}: the sheets {listed(read)} have the same columns, and were joined. --sheet reads one.")
@@ -94,6 +95,12 @@ def _read(file: File, reading: Reading, limit: limits.Limit, allows_margin: bool
             "its only row is data."
         )
     return [replace(one, frame=one.frame.rename(columns=lambda name: " ".join(str(name).split()))) for one in tables]
+
+
+def _bulk(table: Table) -> float:
+    """Between its count of cells and of characters: a cover page can have a long paragraph, or many short entries."""
+    lengths = [len(str(cell)) for cell in table.frame.head(100).to_numpy(object).flat if pd.notna(cell)]
+    return float(table.frame.count().sum() * fmean(lengths) ** 0.5)
 
 
 def _check_names(table: Table, origin: object) -> None:

@@ -25,7 +25,7 @@ _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]{1,2}|\S*[^\W\d]\S*")
 _RULE = re.compile("[-–=_:]+")
 _FIGURE = re.compile(r"\W*\d")
-_QUESTION_CODE = re.compile(r"Q(ID)?\d[\w.]*")
+_QUESTION_CODE = re.compile(r"q(id)?[\d_][\w.]*", re.IGNORECASE)
 _SURVEY_TOOL = re.compile(r'\{"ImportId":.*|Open-Ended Response')
 
 
@@ -90,9 +90,14 @@ def _first_of_table(rows: dict[int, Row]) -> int:
     # And a title can be as full as a typical row, where most rows have a text and nothing else.
     for at in range(best + 1, min(best + _CANDIDATES, len(cells) - 1)):
         signs = (filled[at] > filled[best]) + (numbers[at] > numbers[at - 1] + 1)
-        if (signs or filled[best] == 1) and (theirs := _score(cells, at)) > score and theirs >= _SURE - signs:
+        is_title = filled[best] == 1 or (_usual_names(cells[best]) == 0 and _usual_names(cells[at]) > filled[at] / 2)
+        if (signs or is_title) and (theirs := _score(cells, at)) > score and theirs >= _SURE - signs:
             best, score = at, theirs
     return best
+
+
+def _usual_names(row: Row) -> int:
+    return sum(map(is_usual_name, row[:_SAMPLED_COLUMNS]))
 
 
 def _is_subheading(cells: list[Row], start: int, at: int) -> bool:

@@ -10,6 +10,7 @@ from bemps_core.data.headers import as_number
 
 _WORD = r"(?:grand |sub-?)?(?:total[es]?|sum|summe|gesamt(?:summe|ergebnis)?|totaal|suma|合計|合计|итого)"
 _CAPTION = rf"(?:{_WORD}(?: (?:général|general|rows|count))?|average|mean|count)[\s:=]*(?:[\d.,]+(?: \w+)?)?"
+_LONG_CAPTION = rf"{_CAPTION}|.*\b{_WORD}\b.*"
 _SUBTOTAL = rf".*\b{_WORD}:?"
 _LAST = 5
 
@@ -19,7 +20,8 @@ def totals(frame: pd.DataFrame) -> list[int]:
     found: list[int] = []
     for end in range(len(frame) - 1, max(1, len(frame) - 1 - _LAST), -1):
         row, above = frame.iloc[end], frame.iloc[:end]
-        if _is_captioned(row, _CAPTION, above) or _adds_up(row, above):
+        is_under_numbers = pd.notna(row[0]) and as_number(above.iloc[0, 0]) is not None
+        if _is_captioned(row, _LONG_CAPTION if is_under_numbers else _CAPTION, above) or _adds_up(row, above):
             found.append(frame.index[end])
         elif row.count() > 1 or len(row) == 1:  # A lone cell may be a footnote under the total.
             break

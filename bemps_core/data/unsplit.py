@@ -7,7 +7,7 @@ from itertools import chain
 
 from bemps_core.data.headers import Row, is_usual_name
 
-_SEPARATORS = (",;", ";,")
+_SEPARATORS = [(",", ";"), (";", ",")]
 """The file's, then the spreadsheet's."""
 _MOST_PIECES = 1000
 

@@ -86,6 +86,8 @@ def test_an_odd_header_is_still_the_header(read, lines, names):
         (["RespId,Q1", "Resp ID,What went wrong with it?", *NUMBERED], "row 2"),
         (["a,Q1", "Who,What went wrong", '"{""ImportId"":""a""}","{""ImportId"":""b""}"', *NUMBERED], "rows 2 and 3"),
         (["id,text,mass,size", ",,kg,cm", *(f"{line},1,2" for line in NUMBERED)], "row 2"),
+        (["Feedback report,March 2024", "text,label", *LABELLED], "row 1"),
+        (["id,text", *NUMBERED, "Total of all tickets,8"], "row 10"),
         (["id,text", *NUMBERED, "Total,8"], "row 10"),
         (["id,text", *NUMBERED, "", "Total: 8 tickets"], "row 11"),
         (["id,text,cost", *(f"{line},2" for line in NUMBERED), ",,16"], "row 10"),

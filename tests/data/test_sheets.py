@@ -84,6 +84,11 @@ def test_a_sheet_that_is_left_out_may_be_as_it_likes(book):
     assert len(read_split(path).frame) == len(read_tables(path)[1].frame) == len(ROWS)
 
 
+def test_a_cover_of_many_short_entries_is_not_the_data(book):
+    path = book(Cover=[[f"k{n}", f"v{n}"] for n in range(12)], Rows=[HEADER, *ROWS])
+    assert read_split(path).frame.to_numpy().tolist() == ROWS
+
+
 def test_a_merged_cell_counts_for_each_of_its_rows(book):
     rows = [[*row, *{0: ["late"], 3: ["lost"]}.get(number, [])] for number, row in enumerate(ROWS)]
     labels = read_split(book([(1, 3, 2), (4, 7, 2)], Rows=[[*HEADER, "label"], *rows])).frame["label"]

@@ -78,7 +78,7 @@ def test_a_class_has_no_control_character_and_a_description_spoils_no_config(odd
 
 def test_no_control_code_reaches_a_terminal(odd, bemps, caplog, monkeypatch):
     (answers := odd.folder / "a\x1b[2J.csv").write_text("id,label,note\n=1,\x1b]0;title\x07," + "a note " * 99)
-    done = bemps("add-labels", odd.project.path, answers, status=2)
+    done = bemps("add-labels", odd.project.path, answers, "--force", status=2)
     assert "title" in done.stderr
     assert "\x1b" not in done.stdout + done.stderr
     assert "[red]{a}" in bemps("status", odd.project.path).stdout
