@@ -25,11 +25,15 @@ def fit_categories(column: pd.Series) -> dict[str, Any]:
     rare = counts.iloc[len(common) :]
     # Signs would be noise if the rare values seldom came again. A single one is known by having no feature.
     needs_signs = len(rare) > 1 and rare[rare > 1].sum() >= rare.sum() / 2
+    signs = min(_SIGNS, 12 + len(rare)) if needs_signs else 0
+    # The signs are not centred, because their mean is a sum over the rare values.
+    sizes = np.array([*common, *[0] * signs, *[column.isna().sum()] * column.hasnans])
     return {
         "salt": salt,
         "hashes": [_hash(value, salt).hex() for value in common.index],
-        "signs": min(_SIGNS, 12 + len(rare)) if needs_signs else 0,
+        "signs": signs,
         "has_gaps": bool(column.hasnans),
+        "centre": (0.5**0.5 * sizes / len(column)).round(3).tolist(),
     }
 
 

@@ -24,8 +24,9 @@ def fit_table(pool: pd.DataFrame) -> dict[str, Any]:
     """All that `scale_table` needs, as JSON values. It goes into exported models, so it quotes no cell."""
     scaling = {}
     for name, column in pool.items():
-        facts = _fit(column)
-        scaling[name] = facts | {"centre": _features(facts, column).mean(0, dtype=np.float64).round(3).tolist()}
+        scaling[name] = facts = _fit(column)
+        if "centre" not in facts:
+            facts["centre"] = _features(facts, column).mean(0, dtype=np.float64).round(3).tolist()
     return scaling
 
 

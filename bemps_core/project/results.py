@@ -34,7 +34,7 @@ def classifier(learning: Learning) -> Classifier:
     return Classifier(
         classes=list(learning.ledger.classes.names.values()),
         text=layout.text,
-        features=layout.features,
+        features=learning.pool.feature_types(layout.features),
         encoder=learning.recipe.inputs.encoder,
         scaling={} if layout.text else fit_table(pd.read_parquet(learning.corpus.pool)),
         fitted=fitted_part(inputs),

@@ -128,5 +128,6 @@ def test_the_scaling_quotes_no_cell_and_knows_no_rare_value():
     assert not {*map(float, re.findall(r"\d+\.\d+", text := json.dumps(first)))} & {*pay, 48151623.0}
     assert "by" not in text
     assert len(first["town"]["hashes"]) == 1
+    assert not any(first["town"]["centre"][1:])
     assert first["town"]["hashes"] != second["town"]["hashes"]
     assert np.array_equal(scale_table(first, pool), scale_table(second, pool))
