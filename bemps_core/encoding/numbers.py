@@ -17,6 +17,8 @@ Values = NDArray[np.float64]
 _STRETCHES = 16
 _NARROWEST, _WIDEST = 0.5, 2.5
 """The widths that stay as they are, in typical stretches."""
+_APART = 3
+"""The distance across a break. Each side is spread out to fill the span, so 1 would blur groups that were distinct."""
 
 
 def fit_numbers(column: pd.Series) -> dict[str, Any]:
@@ -35,12 +37,13 @@ def fit_numbers(column: pd.Series) -> dict[str, Any]:
 def number_features(facts: dict[str, Any], column: pd.Series) -> NDArray[np.float32]:
     """The pool spans about 1. A missing value becomes the median, and is marked in a feature of its own.
 
-    So is each side of a break, with which a linear model can give a sentinel such as -999 a meaning of its own.
+    So is each side of a break. Groups that lay far apart then stay apart, and a linear model can give a sentinel such
+    as -999 a meaning of its own.
     """
     values = column.to_numpy(np.float64, na_value=np.nan)
     placed = _positions(facts["knots"], values)
     placed[missing := np.isnan(values)] = facts["median"]
-    marks = [placed > position for position in facts["breaks"]] + [missing] * facts["has_gaps"]
+    marks = [_APART * (placed > position) for position in facts["breaks"]] + [missing] * facts["has_gaps"]
     return np.stack([placed / facts["span"], *marks], 1, dtype=np.float32)
 
 
@@ -62,10 +65,10 @@ def _knots(distinct: Values, counts: NDArray[np.int64]) -> list[float]:
 
 
 def _breaks(knots: list[float], ordered: Values) -> Values:
-    """The middles of the gaps that lead ten times as far from the median, with 1% of the rows or more beyond them."""
+    """The middles of the gaps that lead three times as far from the median, with 1% of the rows or more beyond them."""
     bulk = ordered[len(ordered) // 100 : len(ordered) - len(ordered) // 100]
     distances = abs(bulk - bulk[len(bulk) // 2]) + _typical(np.diff(knots))
-    is_break = np.diff(bulk) > 10 * np.minimum(distances[:-1], distances[1:])
+    is_break = np.diff(bulk) > 2 * np.minimum(distances[:-1], distances[1:])
     return np.asarray((bulk[:-1][is_break] + bulk[1:][is_break]) / 2)
 
 

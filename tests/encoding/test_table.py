@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.spatial.distance import pdist
+from scipy.spatial.distance import cdist, pdist
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -67,6 +67,12 @@ def test_many_categories_are_learnt_as_a_plain_forest_learns_them(count):
     truth, one_hot = codes % 2 == 0, np.column_stack([np.eye(count)[codes], OTHER])
     reference = plain(RandomForestClassifier(random_state=0), one_hot, truth)
     assert accuracy(Forest(), features(shop=[f"shop {n}" for n in codes], other=OTHER), truth) > reference - 0.03
+
+
+def test_groups_that_lie_far_apart_stay_apart():
+    is_far = np.arange(ROWS) < 40
+    ours = features(column=SIZE + 25 * is_far)
+    assert cdist(ours[is_far], ours[~is_far]).min() > pdist(ours[~is_far]).max()
 
 
 def test_values_that_never_come_again_add_no_noise():

@@ -91,7 +91,7 @@ def test_from_a_raw_export_to_a_model(bemps, messages, tmp_path, monkeypatch):
     bemps("export", "job", "--labels", "labels.csv", "--model", "model")
     labels = pd.read_csv("labels.csv", dtype=str)
     assert labels["label"].tolist() == labels["Message"].map(truth).replace("refund", "returns").tolist()
-    assert (list(labels), len(labels)) == (["id", "Message", "Customer", "label", "note"], 70)
+    assert (list(labels), len(labels)) == (["id", "Message", "Customer", "label", "note", "annotator"], 70)
 
     texts = ["I have forgotten my password", "My parcel has not arrived"]
     Path("job").rename("gone")

@@ -40,7 +40,9 @@ def test_a_saved_model_predicts_what_the_project_does(make, messages, table_file
 
 def test_the_pool_keeps_its_rows_and_a_persons_label_wins(make, messages, minilm):
     rows = pd.DataFrame({"id": range(63), "text": [*messages["text"][:60], messages["text"][0], None, "Hello there"]})
-    job = make(rows.assign(prediction="theirs", label=[*messages["label"][:60], None, None, None]), model=minilm.folder)
+    job = make(
+        rows.assign(prediction="theirs", label=[None, *messages["label"][1:60], None, None, None]), model=minilm.folder
+    )
     job.add({"0": (wrong := next(name for name in messages["label"] if name != messages["label"][0]))})
     result = pd.concat(classify_pool(job.learning()))
     assert list(result)[:6] == ["id", "text", "prediction (data)", "label", "prediction", "confidence"]
