@@ -5,6 +5,7 @@ Two answers are one person's only on evidence: they bear the same name, or they 
 
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,15 +20,16 @@ _MADE_UP = re.compile(rf"annotator \d+|user \S+|{DATA}")
 
 
 class Attribution:
-    """For one file, which lists the `rows`, and which the user may have said is `annotator`'s."""
+    """For one file, which the user may have said is `annotator`'s. `listed` has its rows, by the name beside them."""
 
-    def __init__(self, ledger: Ledger, file: File, rows: set[str], annotator: str) -> None:
-        self.ledger, self.file, self.rows, self.annotator = ledger, file, rows, annotator
-        self.fits = {
-            name: (len(rows & sheet.reasons.keys()), bool(re.search(rf"{Path(name).stem}(?!\d)", file.name)))
-            for name, sheet in ledger.sheets.items()
-        }
-        """How like each sheet the file is: by its rows, and then by its name."""
+    def __init__(self, ledger: Ledger, file: File, listed: Mapping[str, set[str]], annotator: str) -> None:
+        self.ledger, self.file, self.listed, self.annotator = ledger, file, listed, annotator
+        self.rows = set[str]().union(*listed.values())
+        sheets = ledger.sheets.values()
+        self.namesakes = {sheet.name for sheet in sheets if re.search(rf"{Path(sheet.name).stem}(?!\d)", file.name)}
+        """The sheets whose name is still in the file's."""
+        self.waiting = {sheet.name: set(ledger.waiting(sheet)) for sheet in sheets}
+        self.holders = {sheet.name: self._holder(sheet) for sheet in sheets}
         self.author = _in_full(annotator) or self._earlier_author() or self._made_up_author()
 
     def was_asked(self, row: str, reply: Reply) -> bool:
@@ -37,6 +39,7 @@ class Attribution:
         return is_issued or any(one.why or one.who in _names(reply.who) for one in answers)
 
     def sheet(self, row: str, reply: Reply) -> Sheet | None:
+        """The one on which the reply was asked for."""
         sheets = [sheet for sheet in self.ledger.sheets.values() if row in sheet.reasons and not sheet.is_queue]
         sheets = [sheet for sheet in sheets if sheet.name == reply.sheet] or sheets
         if reply.is_task and not reply.sheet:  # An export has the tasks of every batch, and format 1's name none.
@@ -44,20 +47,34 @@ class Attribution:
         if len(sheets) < 2:
             return next(iter(sheets), None)
         who = _in_full(self.annotator or reply.who)
-        # The very same answer again is no answer to a later question about the row.
-        if not any(self.fits[sheet.name][1] for sheet in sheets):
-            for answer in self.ledger.answers.get(row, ()):
-                is_namesake = reply.time or self.ledger.files[answer.file].name == self.file.name
-                was_unnamed = is_namesake and self._is_unnamed(answer) and not _is_number(who)
-                is_theirs = fold(who) in ("", answer.who) or was_unnamed
-                if is_theirs and self._came_with(answer, reply.time) and answer.sheet:
-                    return self.ledger.sheets[answer.sheet]
-        ranks = {sheet.name: (self.fits[sheet.name], self.file.saved >= sheet.time, sheet.batch) for sheet in sheets}
-        sheets = [sheet for sheet in sheets if ranks[sheet.name] == max(ranks.values())]
+        if self.namesakes.isdisjoint(sheet.name for sheet in sheets) and (known := self._sheet_before(row, reply, who)):
+            return known
+        likeness = {sheet.name: self._likeness(sheet, reply) for sheet in sheets}
+        sheets = [sheet for sheet in sheets if likeness[sheet.name] == max(likeness.values())]
         if len(sheets) > 1 and not who:
             raise UserError(f'several annotators were given "{row}". Say whose answer it is with --annotator.')
-        theirs = [sheet for sheet in sheets if fold(who) in (sheet.annotator, self._holder(sheet))]
-        return (theirs + [sheet for sheet in sheets if row in self.ledger.waiting(sheet)] + sheets)[0]
+        theirs = [sheet for sheet in sheets if fold(who) in (sheet.annotator, self.holders[sheet.name])]
+        return (theirs + [sheet for sheet in sheets if row in self.waiting[sheet.name]] + sheets)[0]
+
+    def _sheet_before(self, row: str, reply: Reply, who: str) -> Sheet | None:
+        """Where the very same answer went when it first came. It is no answer to a later question about the row."""
+        for answer in self.ledger.answers.get(row, ()):
+            is_namesake = reply.time or self.ledger.files[answer.file].name == self.file.name
+            was_unnamed = is_namesake and self._is_unnamed(answer) and not _is_number(who)
+            is_theirs = fold(who) in ("", answer.who) or was_unnamed
+            if is_theirs and self._came_with(answer, reply.time) and answer.sheet:
+                return self.ledger.sheets[answer.sheet]
+        return None
+
+    def _likeness(self, sheet: Sheet, reply: Reply) -> tuple[int, ...]:
+        """The strongest sign comes first. A file may be several people's sheets, so their own rows lead."""
+        return (
+            len(sheet.reasons.keys() & self.listed[reply.who]),
+            len(sheet.reasons.keys() & self.rows),
+            sheet.name in self.namesakes,
+            self.file.saved >= sheet.time,
+            sheet.batch,
+        )
 
     def answers(self, row: str, reply: Reply, sheet: Sheet | None, label: int | None) -> list[Answer]:
         """One, unless the reply is a line of an export that names several people."""
@@ -67,7 +84,7 @@ class Attribution:
             return [replace(given, who=one.who, sheet=one.sheet, why=one.why, twin=one.twin) for one in own]
         who = _in_full(self.annotator or reply.who)
         if sheet and fold(who) == sheet.annotator:
-            who = self._holder(sheet)
+            who = self.holders[sheet.name]
         elif reply.time and not self.annotator:  # It may have been given a name when it first came.
             who = next((one.who for one in self.ledger.answers.get(row, ()) if one.time == reply.time), who)
         return [replace(given, who=self.ledger.meet(who or self.author))]
@@ -76,11 +93,7 @@ class Attribution:
         """What the named people have said of the row, if the file is no sheet of theirs but repeats or amends that."""
         names = _names(self.annotator or reply.who)
         earlier = [one for one in self.ledger.answers.get(given.row, ()) if one.who in names]
-        if not earlier or reply.is_task:
-            return []
-        if sheet and (
-            self.fits[sheet.name][1] or given.row in self.ledger.waiting(sheet) or _is_number(self.annotator)
-        ):
+        if not earlier or reply.is_task or (sheet and self._fills_in(sheet, reply, earlier)):
             return []
         votes = [vote for vote in self.ledger.votes(given.row) if vote.who in names]
         votes = [vote for vote in votes if (vote.twin or vote.row) == reply.id] or votes
@@ -91,46 +104,88 @@ class Attribution:
         overruled = [one for one in latest.values() if one not in votes and self.ledger.label(one) == given.label]
         return overruled[-1:] or votes or earlier[-1:]
 
-    def originals(self, answers: list[Answer]) -> dict[str | None, str]:
-        """By sheet, the annotator whose file this one is a copy of: it names nobody, and has only answers of theirs.
+    def _fills_in(self, sheet: Sheet, reply: Reply, earlier: list[Answer]) -> bool:
+        """Whether people who have answered the row are now answering it on this sheet. An export's lines never are."""
+        if sheet.name in self.namesakes or _is_number(self.annotator):
+            return True
+        if earlier[0].row not in self.waiting[sheet.name]:
+            return False
+        if self.annotator or reply.is_second_look:
+            return True
+        batch = [one.reasons for one in self.ledger.sheets.values() if one.batch == sheet.batch]
+        is_new_question = all(self.ledger.batch(one) != sheet.batch for one in earlier)
+        return is_new_question and self.rows <= set[str]().union(*batch)
+
+    def originals(self, answers: list[Answer]) -> dict[str | None, list[str]]:
+        """By sheet, the people whose files this one is a copy of: it names nobody, and differs from them nowhere.
 
         Counted as a second person, a renamed copy would agree with its original every time, and outvote others.
         """
         if self.annotator:
             return {}
-        ours = [answer for answer in answers if answer.who == fold(self.author)]
-        earlier = defaultdict(list)
-        for row in {row for one in ours for row in (self.ledger.sheets[one.sheet].reasons if one.sheet else self.rows)}:
+        ours = defaultdict(list)
+        for answer in answers:
+            if answer.who == fold(self.author):
+                ours[answer.sheet].append(answer)
+        return {
+            sheet: [who for who, theirs in self._others_on(sheet).items() if self._is_copy(given, theirs)]
+            for sheet, given in ours.items()
+        }
+
+    def _others_on(self, sheet: str | None) -> dict[str, list[Answer]]:
+        """Each other person's answers to the sheet. One who went on from a copy has the original's too."""
+        people = defaultdict(list)
+        for row in self.ledger.sheets[sheet].reasons if sheet else self.rows:
             for one in self.ledger.answers.get(row, ()):
-                earlier[one.who, one.sheet].append(one)
-        found = {}
-        for (who, sheet), theirs in earlier.items():
-            rows, said = {one.row for one in theirs}, {(one.row, self.ledger.label(one)) for one in theirs}
-            both = {(one.row, one.label) for one in ours if one.sheet == sheet and one.row in rows}
-            is_whole = len(rows & self.rows) > len(rows) / 2 or any(map(self._came_with, theirs))
-            if both and both <= said and is_whole and who != fold(self.author):
-                found[sheet] = who
-        return found
+                if one.sheet == sheet and one.who != fold(self.author):
+                    people[one.who].append(one)
+        for file in self.ledger.files:
+            if file.repeats and (own := people.get(fold(file.annotator))):
+                rows = {one.row for one in own}
+                own += [one for who in file.repeats for one in people.get(who, ()) if one.row not in rows]
+        return people
+
+    def _is_copy(self, ours: list[Answer], theirs: list[Answer]) -> bool:
+        rows, said = {one.row for one in theirs}, {(one.row, self.ledger.label(one)) for one in theirs}
+        both = {(one.row, one.label) for one in ours if one.row in rows}
+        is_whole = len(rows & self.rows) > len(rows) / 2 or any(map(self._came_with, theirs))
+        return bool(both) and both <= said and is_whole
 
     def newly_named(self, answers: list[Answer]) -> dict[str, list[Answer]]:
-        """By name, the answers that this file gave before, when nobody had said whose it was."""
+        """By name, the answers that this file gave before, under no name or a wrong one."""
         given = {(answer.row, answer.sheet): answer for answer in answers}
         earlier = defaultdict(list)
         for row in {row for row, _ in given}:
-            for one in filter(self._is_unnamed, self.ledger.answers.get(row, ())):
-                earlier[one.file].append(one)
+            for one in self.ledger.answers.get(row, ()):
+                if (now := given.get((row, one.sheet))) and (self._is_unnamed(one) or self._is_misnamed(one)):
+                    earlier[one.file].append((one, now))
         named = defaultdict(list)
-        for number, theirs in earlier.items():
-            pairs = [(one, now) for one in theirs if (now := given.get((one.row, one.sheet)))]
-            # A file that said something else under this name may have been another person's.
-            is_same = self._is_same_file(file := self.ledger.files[number], by_anyone=True)
+        for number, pairs in earlier.items():
+            file = self.ledger.files[number]
+            is_same = self._is_same_file(file, by_anyone=True) or self._is_untouched(file)
             is_same |= (file.name, file.digest) == (self.file.name, self.file.digest)
+            # A file that said something else under this name may have been another person's.
             is_same &= all(self.ledger.label(one) == now.label for one, now in pairs)
             for one, now in pairs:
                 is_named = self.annotator or not (now.who == fold(self.author) or one.who.startswith("user "))
                 if is_named and one.who != now.who and (is_same or one.time == now.time):
                     named[now.who].append(one)
         return named
+
+    def unnamed_before(self) -> str:
+        """The made-up name under which an earlier state of the file still counts, although the file now has a name."""
+        who = fold(self._earlier_author()) if self.annotator else ""
+        theirs = [one for row in self.rows for one in self.ledger.answers.get(row, ()) if one.who == who]
+        is_other = who != fold(self.author) and not _is_number(self.annotator)
+        return self.ledger.annotators[who] if is_other and any(map(self._is_unnamed, theirs)) else ""
+
+    def _is_untouched(self, other: File) -> bool:
+        """Two people can give the same answers, but they do not save them at the same instant."""
+        return (other.digest, other.saved) == (self.file.digest, self.file.saved)
+
+    def _is_misnamed(self, answer: Answer) -> bool:
+        file = self.ledger.files[answer.file]
+        return bool(self.annotator) and self._is_untouched(file) and answer.who == fold(file.annotator)
 
     def _came_with(self, answer: Answer, time: float | None = None) -> bool:
         return self.ledger.files[answer.file].digest == self.file.digest or answer.time == time
@@ -170,8 +225,8 @@ class Attribution:
         return [one for row in sheet.reasons for one in self.ledger.answers.get(row, ()) if one.sheet == sheet.name]
 
     def _holder(self, sheet: Sheet) -> str:
-        """Whoever first answered the sheet."""
-        answers = self._answers_to(sheet)
+        """Whoever first answered the sheet, unless they go by another number."""
+        answers = [one for one in self._answers_to(sheet) if one.who == sheet.annotator or not _is_number(one.who)]
         return min(answers, key=lambda answer: answer.file).who if answers else sheet.annotator
 
 

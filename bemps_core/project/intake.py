@@ -2,7 +2,9 @@
 
 import shlex
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
+from itertools import chain
 
 import pandas as pd
 
@@ -20,6 +22,7 @@ from bemps_core.project.shown import changed_column, shown_rows
 
 Read = list[tuple[Reply, Answer]]
 _KNOWN, _OLD, _RETRACTED = "known already", "out of date", "retracted earlier (--force takes them again)"
+_CORRECTED = "of them corrections (if they are another person's, say so with --annotator)"
 
 
 @dataclass
@@ -44,18 +47,17 @@ class Intake:
         file = File(source.name, source.digest, source.saved, source.path, "" if in_place else source.editor)
         self.outcome.notes += source.notes
         if from_data:
-            (read, problems), originals = self._read(source.replies, None), set[str]()
+            read, problems = self._read(source.replies, None)
         else:
-            positions = {self.pool.find(reply.id) for reply in source.replies} - {None}
-            attribution = Attribution(self.ledger, file, set(self.pool.asked_as[list(positions)]), self.annotator)
+            attribution = Attribution(self.ledger, file, self._listed(source.replies), self.annotator)
             if refusal := self._foreign(source.replies, attribution):
                 self.refuse(file, f"{file.name}: {refusal}")
                 return
             read, problems = self._read(source.replies, attribution)
-            file = replace(file, annotator=attribution.author)
-            originals = self._attribute(read, attribution)
+            self._rename_earlier(read, attribution)
+            file = replace(file, annotator=attribution.author, repeats=self._merge_copies(read, attribution))
         self.record("file", **asdict(file))
-        counts, saved = self._save(file, read, in_place, originals)
+        counts, saved = self._save(file, read, in_place)
         if problems:
             self.record("refusal", name=file.name)
             self.outcome.problems += [f"{file.name}, {problem}" for problem in problems]
@@ -64,7 +66,7 @@ class Intake:
             self.outcome.notes.append(
                 f"{file.name}: {counted(len(saved), 'label' if from_data else 'answer')} saved{details}."
             )
-        self.outcome.notes += self._differences(saved, not (from_data or self.annotator))
+        self.outcome.notes += self._differences(saved, "" if self.annotator else fold(file.annotator))
         if new := [name for number, name in self.ledger.classes.names.items() if number not in known]:
             self.outcome.notes.append(f"New classes: {listed(new)}.")
 
@@ -72,6 +74,14 @@ class Intake:
         self.record("file", **asdict(file))
         self.record("refusal", name=file.name)
         self.outcome.problems.append(cause)
+
+    def _listed(self, replies: list[Reply]) -> dict[str, set[str]]:
+        """The project's rows that a file has, by the name beside them."""
+        rows = defaultdict(set)
+        for reply in replies:
+            if (position := self.pool.find(reply.id)) is not None:
+                rows[reply.who].add(self.pool.asked_as[position])
+        return rows
 
     def _foreign(self, replies: list[Reply], attribution: Attribution) -> str | None:
         """Ids such as 1, 2, 3 are in many projects, so only the rows that this one asked for tell its files apart."""
@@ -130,51 +140,49 @@ class Intake:
             )
         return str(row)
 
-    def _attribute(self, read: Read, attribution: Attribution) -> set[str]:
-        """Give the file's earlier answers the name that it has now, and a copy's answers to whoever first gave them.
-
-        Returns those people.
-        """
-        names, answers = self.ledger.annotators, [answer for _, answer in read]
-        for who, earlier in attribution.newly_named(answers).items():
+    def _rename_earlier(self, read: Read, attribution: Attribution) -> None:
+        """Give the file's earlier answers the name that it has now."""
+        names, file = self.ledger.annotators, attribution.file.name
+        for who, earlier in attribution.newly_named([answer for _, answer in read]).items():
             self.record("attribution", answers=[(one.row, one.file, one.who) for one in earlier], to=names[who])
-            self.outcome.notes.append(f"{attribution.file.name}: its earlier answers now count as {names[who]}'s.")
-        originals, copied = attribution.originals(answers), set()
-        for at, (reply, answer) in enumerate(read):
-            voters = {one.voter for one in self.ledger.answers.get(answer.row, ())}
-            repeated = replace(answer, who=originals.get(answer.sheet, answer.who))
-            if answer.who == fold(attribution.author) and answer.voter not in voters and repeated.voter in voters:
-                read[at] = reply, repeated
-                copied.add(repeated.who)
-        if copied:
+            self.outcome.notes.append(f"{file}: its earlier answers now count as {names[who]}'s.")
+        if other := attribution.unnamed_before():
             self.outcome.notes.append(
-                f"{attribution.file.name} only repeats answers of {listed([names[who] for who in sorted(copied)])}, "
-                "so it counts as a copy. If it is another person's, add it again with --annotator NAME."
+                f"{file} had other answers when it was added without a name, and those count as a second person's. "
+                f"If they were {attribution.author}'s too, take them back with bemps retract and "
+                f"--file {shlex.quote(file)} --annotator {shlex.quote(other)}"
             )
-        return copied
 
-    def _save(self, file: File, read: Read, in_place: bool, originals: set[str]) -> tuple[Counter[str], list[Answer]]:
-        given, counts, saved = {(answer.row, answer.label) for _, answer in read}, Counter[str](), []
-        retracted = {
-            (one.row, one.voter, self.ledger.label(one))
-            for one in self.ledger.retracted
-            if not self.ledger.is_from_page(one)
-        }
+    def _merge_copies(self, read: Read, attribution: Attribution) -> list[str]:
+        """Give a copy's answers to whoever first gave them. Returns those people."""
+        originals, copied = attribution.originals([answer for _, answer in read]), set()
+        for at, (reply, answer) in enumerate(read):
+            people = [one.who for one in self.ledger.answers.get(answer.row, ()) if one.sheet == answer.sheet]
+            who = next((who for who in people if who in originals.get(answer.sheet, ())), None)
+            if who and answer.who == fold(attribution.author) and answer.who not in people:
+                read[at] = reply, replace(answer, who=who)
+                copied.add(who)
+        if copied:
+            names = listed([self.ledger.annotators[who] for who in sorted(copied)])
+            self.outcome.notes.append(
+                f"{attribution.file.name} repeats the answers of {names}, so on those rows it counts as a copy. "
+                "If it is another person's, add it again with --annotator NAME."
+            )
+        return sorted(copied)
+
+    def _save(self, file: File, read: Read, in_place: bool) -> tuple[Counter[str], list[Answer]]:
+        counts, saved = Counter[str](), []
+        repeated, was_retracted = set() if in_place else self._repeated_files(read), self._retractions(file)
         for reply, answer in read:
             earlier = [one for one in self.ledger.answers.get(answer.row, ()) if one.voter == answer.voter]
             agreeing = [one for one in earlier if self.ledger.label(one) == answer.label]
             is_change = bool(earlier) and earlier[-1] not in agreeing
+            is_repeat = any(one.file in repeated for one in agreeing)
             if agreeing and not is_change and self._notes_nothing_new(answer):
                 counts[_KNOWN] += 1
-            elif (answer.row, answer.voter, answer.label) in retracted and not (self.force or agreeing):
+            elif not (self.force or agreeing) and was_retracted(answer):
                 counts[_RETRACTED] += 1
-            elif (
-                is_change
-                and not self.force
-                and (
-                    answer.who in originals or self._is_old(file, given, answer, earlier[-1], agreeing * (not in_place))
-                )
-            ):
+            elif is_change and not self.force and self._is_old(file, answer, earlier[-1], is_repeat):
                 counts[_OLD] += 1
                 self.outcome.notes.append(
                     f'{file.name}, {reply.place}: "{reply.label}" is from an old copy, and has been corrected since. '
@@ -183,29 +191,48 @@ class Intake:
             else:
                 self.record("answer", **asdict(answer) | {"who": self.ledger.annotators[answer.who]})
                 saved.append(self.ledger.answers[answer.row][-1])
-                counts["of them corrections (if they are another person's, say so with --annotator)"] += is_change
+                counts[_CORRECTED] += is_change
         return counts, saved
+
+    def _repeated_files(self, read: Read) -> set[int]:
+        """The earlier files of which this one has most answers."""
+        given, lead = {(answer.row, answer.label) for _, answer in read}, Counter[int]()
+        for one in chain.from_iterable(self.ledger.answers.values()):
+            lead[one.file] += 1 if (one.row, self.ledger.label(one)) in given else -1
+        return set(+lead)
+
+    def _retractions(self, file: File) -> Callable[[Answer], bool]:
+        """A test for retracted answers. Without a name, they are known by their file's bytes or their time."""
+        retracted = defaultdict(list)
+        for one in self.ledger.retracted:
+            if not self.ledger.is_from_page(one):
+                retracted[one.row, self.ledger.label(one)].append(one)
+
+        def is_same(one: Answer, answer: Answer) -> bool:
+            came_with = one.time == answer.time or self.ledger.files[one.file].digest == file.digest != ""
+            return one.voter == answer.voter or (came_with and not self.annotator)
+
+        return lambda answer: any(is_same(one, answer) for one in retracted[answer.row, answer.label])
 
     def _notes_nothing_new(self, answer: Answer) -> bool:
         """An export joins the notes of everyone who answered the row."""
         notes = [one.note for one in self.ledger.answers[answer.row]]
         return not answer.note or set(answer.note.split("; ")) <= {part for note in notes for part in note.split("; ")}
 
-    def _is_old(
-        self, file: File, given: set[tuple[str, int | None]], answer: Answer, latest: Answer, replaced: list[Answer]
-    ) -> bool:
-        """Whether the answer is older than the latest, or its file mostly repeats one that gave a replaced answer."""
+    def _is_old(self, file: File, answer: Answer, latest: Answer, is_repeat: bool) -> bool:
+        """Whether the answer is older than the latest. `is_repeat` says that a file like this one gave it before."""
+        if answer.who in file.repeats:
+            return True
         if answer.time and latest.time:
             return answer.time < latest.time
-        for number in {one.file for one in replaced}:
-            its = [one for answers in self.ledger.answers.values() for one in answers if one.file == number]
-            if sum((one.row, self.ledger.label(one)) in given for one in its) > len(its) / 2:
-                return True
-        return file.saved < self.ledger.files[latest.file].saved
+        return is_repeat or file.saved < self.ledger.files[latest.file].saved
 
-    def _differences(self, saved: list[Answer], could_be_theirs: bool) -> list[str]:
-        """Which of the new answers are at odds with other people's, and what became of them."""
-        ledger, overruled, differing, others = self.ledger, 0, set(), Counter[str]()
+    def _differences(self, saved: list[Answer], unnamed: str) -> list[str]:
+        """Which of the new answers are at odds with other people's, and what became of them.
+
+        `unnamed` is the file's author, if nobody said who that is.
+        """
+        ledger, overruled, differing, rivals = self.ledger, 0, set(), Counter[str]()
         for answer in saved:
             votes = ledger.votes(answer.row)
             against = [vote for vote in votes if vote.who != answer.who and vote.label is not None]
@@ -214,7 +241,8 @@ class Intake:
                 overruled += [answer.label] != ledger.tallies[answer.row]
             elif against and answer.label is not None:
                 differing.add(answer.row)
-                others.update(ledger.annotators[vote.who] for vote in against if vote.file != answer.file)
+                # Whoever had another sheet is another person.
+                rivals.update(vote.who for vote in against if answer.who == unnamed and vote.sheet == answer.sheet)
         notes = []
         if overruled:
             notes.append(f"On {counted(overruled, 'row')} a ruling says otherwise, and it stands.")
@@ -224,9 +252,12 @@ class Intake:
                 f"Another annotator disagrees on {counted(len(differing), 'row')}: "
                 f"{ties:,} in conflict, and {len(differing) - ties:,} settled by a majority."
             )
-        if others and could_be_theirs:
-            [(name, _)] = others.most_common(1)
-            notes[-1] += f" If this file is their own correction, add it again with --annotator {shlex.quote(name)}."
+        if rivals:
+            nearest = ledger.annotators[min(rivals, key=rivals.__getitem__)]
+            notes[-1] += (
+                f' If this file is a correction by the same person as "{nearest}", '
+                f"add it again with --annotator {shlex.quote(nearest)}."
+            )
         return notes
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -92,6 +93,8 @@ class File:
     """Who last saved it, as a workbook records that."""
     annotator: str = ""
     """Whose its answers are, where they name nobody."""
+    repeats: Sequence[str] = ()
+    """The people whose answers it only repeated, folded."""
 
 
 @dataclass(frozen=True)
@@ -275,7 +278,7 @@ class Ledger:
             has_seen = ruling is None or self._has_seen(answer, ruling)
             if has_seen and self.is_ruling(answer):
                 votes, ruling = {answer.voter: answer}, answer
-            elif has_seen or answer.voter in votes or self._batch(answer) == self._batch(ruling) != 0:
+            elif has_seen or answer.voter in votes or self.batch(answer) == self.batch(ruling) != 0:
                 votes[answer.voter] = answer
         return list(votes.values())
 
@@ -285,7 +288,7 @@ class Ledger:
             return self.sheets[answer.sheet].since > ruling.file
         return answer.why == "doubted" and self.is_from_page(answer)
 
-    def _batch(self, answer: Answer | None) -> int:
+    def batch(self, answer: Answer | None) -> int:
         return self.sheets[answer.sheet].batch if answer and answer.sheet else 0
 
     @property

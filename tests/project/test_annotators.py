@@ -331,3 +331,72 @@ def test_answers_are_read_from_every_sheet_that_has_them_and_a_remark_is_a_note(
 def test_two_columns_without_a_header_are_the_id_and_the_label(job, sheet):
     sheet[["id"]].assign(label=BOB).to_csv(path := job.folder / "back.csv", index=False, header=False)
     assert (job.add_files(path, reading=Reading(header=False)).problems, len(job.labels)) == ([], 20)
+
+
+def test_a_sheet_that_comes_back_in_growing_copies_is_one_voice(job, send):
+    send(ANN[:10] + [""] * 10, "Ann.csv")
+    send(ANN, "Ann (1).csv")
+    assert "copy" not in send(BOB, "Bob.csv").notes[0]
+    assert "--annotator" not in send(ANN, "Ann (2).csv", "a note").notes[-1]
+    assert (standing(job), all_answers(job.project)["annotator"].nunique()) == ((6, 0.7), 3)
+
+
+def test_two_numbers_are_two_people_in_either_order(job, send):
+    send(BOB, "b.csv", annotator="2")
+    send(ANN, "a.csv", annotator="1")
+    assert standing(job) == (6, 0.7)
+
+
+@pytest.mark.parametrize("first_name", ["", "Ann", "Bbo"])
+def test_the_very_same_file_takes_the_name_that_it_was_given_last(job, send, first_name):
+    send(ANN, "a.csv", annotator="Ann")
+    send(BOB, "b.csv", annotator=first_name)
+    job.add_files((job.folder / "b.csv").rename(job.folder / "bob.csv"), annotator="Bob")
+    assert (standing(job), set(all_answers(job.project)["annotator"])) == ((6, 0.7), {"Ann", "Bob"})
+
+
+def test_a_file_that_is_changed_and_named_at_once_says_how_to_undo_its_double_vote(tied, send):
+    notes = send([*ANN[:-1], "skip"], "batch-001 Ann.csv", annotator="Ann").notes
+    assert notes[0].endswith("--annotator 'batch-001 Ann.csv'")
+    retract(tied.project, annotator="batch-001 Ann.csv")
+    assert tied.status["conflicts"] == 6
+
+
+def test_the_advice_names_the_likeliest_author_and_nobody_who_had_another_sheet(tied, send):
+    assert send([*ANN[:-1], "small"], "v2.csv").notes[-1].endswith("--annotator 'batch-001 Ann.csv'.")
+    for label, path in zip(["big", "small"], tied.next(annotators=2, overlap=4), strict=True):
+        notes = tied.add_files(tied.fill(path, lambda _, label=label: label, tied.folder / f"{label}.xlsx")).notes
+    assert ("disagrees" in notes[-1], "--annotator" in notes[-1]) == (True, False)
+
+
+def test_sheets_pasted_into_one_file_answer_each_annotators_part(job):
+    sheets = zip(job.next(annotators=3, overlap=3), ["Ann", "Bob", "Cy"], strict=True)
+    job.add(pd.concat(job.read(path).assign(label="big", annotator=who) for path, who in sheets))
+    assert (job.status["pending"], len(all_answers(job.project))) == (0, 16)
+
+
+def test_an_export_does_not_answer_for_an_annotator_who_is_late(job):
+    for path in job.next(annotators=3, overlap=10)[:2]:
+        job.add_files(job.fill(path, lambda _: "big"))
+    job.add(labelled_rows(job.project), "labels.csv")
+    assert (job.status["pending"], len(all_answers(job.project))) == (10, 20)
+
+
+def test_an_export_is_no_answer_to_a_second_look(make, things, by_size):
+    job = make(things[:60].assign(label=["big", "small"] * 3 + [by_size(row) for _, row in things[6:60].iterrows()]))
+    doubted = job.read(*job.next(second_look=True))
+    job.add(labelled_rows(job.project), "labels.csv", force=False)
+    assert job.status["pending"] == len(doubted) > 0
+
+
+def test_retracted_answers_do_not_return_under_no_name(doubting):
+    job, tasks, _ = doubting
+    export(job, tasks, annotator="Ann")
+    job.add(labelled_rows(job.project)[["id", "label"]], "sam.csv", annotator="Sam")
+    for who in ("Ann", "Sam"):
+        retract(job.project, annotator=who)
+    export(job, tasks[1:])
+    job.add_files((job.folder / "sam.csv").rename(job.folder / "moved.csv"))
+    assert job.labels == {}
+    job.add_files(job.folder / "moved.csv", annotator="Pam")
+    assert len(job.labels) == 60
