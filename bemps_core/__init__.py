@@ -4,15 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bemps_core.acquisition.gain import delta_q
+    from bemps_core.acquisition.delta_q import delta_q
     from bemps_core.acquisition.pool import Pool
-    from bemps_core.acquisition.selection import select
+    from bemps_core.acquisition.select import select
     from bemps_core.acquisition.strategies import needs
 
 __all__ = ["Pool", "delta_q", "needs", "select"]
 __version__ = "0.2.0"
 
-_MODULES = {"delta_q": "gain", "Pool": "pool", "select": "selection", "needs": "strategies"}
+_MODULES = {"delta_q": "delta_q", "Pool": "pool", "select": "select", "needs": "strategies"}
 
 
 def __getattr__(name: str) -> Any:

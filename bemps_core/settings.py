@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from bemps_core.acquisition.options import Options
+from bemps_core.acquisition.strategies import Options
 from bemps_core.data.reading import Reading
 from bemps_core.errors import UserError
 from bemps_core.phrases import suggest

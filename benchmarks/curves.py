@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 from bemps_core.evaluation.comparison import compare
-from bemps_core.report.table import columns, scope
+from bemps_core.report.page import columns, scope
 from bemps_core.simulation.folder import find_results
 
 TABLES = ["higgs", "webpage", "fashion_mnist", "covertype"]

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from scipy.stats import gmean
 
 from bemps_core.evaluation.curves import Curve, Interval
-from bemps_core.evaluation.pairwise import Matrix
+from bemps_core.evaluation.significance import Matrix
 
 DEFAULT = "core-mse-joint"
 F1 = "f1_weighted"

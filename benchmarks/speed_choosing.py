@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from stopwatch import Result, faster, seconds, slower
 
 import bemps_core
-from bemps_core.acquisition.gain import gain_chunks
+from bemps_core.acquisition.delta_q import accuracy, gain_chunks, weighted_regret, with_confidence
 from bemps_core.acquisition.pool import largest, make_pool
 from bemps_core.acquisition.strategies import STRATEGIES
 
@@ -168,12 +168,10 @@ def many_classes(data, scratch):
 
 def top_half_kept(name, problem, checked=1000):
     """Among a sample of the rows, since their exact gains are slow."""
-    from bemps_core.acquisition import rules
-
     pool = make_pool(problem.members)
-    points, rule = pool.probs[:, pool.estimation], {"core-log": "log", "mocu": rules.accuracy}.get(name)
+    points, rule = pool.probs[:, pool.estimation], {"core-log": "log", "mocu": accuracy}.get(name)
     if name == "wmocu":
-        points, rule = rules.with_confidence(points), rules.weighted_regret
+        points, rule = with_confidence(points), weighted_regret
     exact = torch.cat([chunk.sum(1) for chunk in gain_chunks(pool.probs[:, :checked], points, rule)])
     ours = STRATEGIES[name].gains(pool).totals[:checked]
     return float(torch.isin(*(largest(totals, checked // 2) for totals in (ours, exact))).float().mean())

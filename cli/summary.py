@@ -6,9 +6,8 @@ from rich.table import Table
 from rich.text import Text
 
 from bemps.cli.display import plain
-from bemps_core.evaluation.comparison import Comparison
-from bemps_core.evaluation.panel import Panel
-from bemps_core.report.table import columns, progress, scope
+from bemps_core.evaluation.comparison import Comparison, Panel
+from bemps_core.report.page import columns, progress, scope
 
 KEY = "Area is the mean of a learning curve. A difference in area may be chance unless it exceeds its ±."
 

@@ -5,8 +5,15 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from bemps_core.acquisition import rules
-from bemps_core.acquisition.gain import has_few_members, mse_factors
+from bemps_core.acquisition.delta_q import (
+    Rule,
+    accuracy,
+    beta_family,
+    has_few_members,
+    mse_factors,
+    weighted_regret,
+    with_confidence,
+)
 from bemps_core.acquisition.kmeans import representatives
 from bemps_core.acquisition.pool import Picks, Pool, largest
 from bemps_core.acquisition.sketch import sketch
@@ -34,22 +41,22 @@ def log_gains(pool: Pool) -> Gains:
 
 
 def beta_gains(pool: Pool) -> Gains:
-    return rule_gains(rules.beta_family(pool.options.score_alpha, pool.options.score_beta), pool)
+    return rule_gains(beta_family(pool.options.score_alpha, pool.options.score_beta), pool)
 
 
 def mocu_gains(pool: Pool) -> Gains:
-    return rule_gains(rules.accuracy, pool)
+    return rule_gains(accuracy, pool)
 
 
 def wmocu_gains(pool: Pool) -> Gains:
-    return _sketched(pool, rules.with_confidence(pool.probs[:, pool.estimation]), rules.weighted_regret)
+    return _sketched(pool, with_confidence(pool.probs[:, pool.estimation]), weighted_regret)
 
 
-def rule_gains(rule: str | rules.Rule, pool: Pool) -> Gains:
+def rule_gains(rule: str | Rule, pool: Pool) -> Gains:
     return _sketched(pool, pool.probs[:, pool.estimation], rule)
 
 
-def _sketched(pool: Pool, points: Tensor, rule: str | rules.Rule) -> Gains:
+def _sketched(pool: Pool, points: Tensor, rule: str | Rule) -> Gains:
     sketched = sketch(pool, points, rule)
     return Gains(sketched[:, 0], sketched[:, 1:])
 

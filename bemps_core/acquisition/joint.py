@@ -10,10 +10,9 @@ depend on the labels, so each pick is conditioned on before the next is made. Wi
 
 import torch
 
-from bemps_core.acquisition.greedy import Scores, pick_greedily
-from bemps_core.acquisition.pool import Picks, Pool
+from bemps_core.acquisition.pool import Picks, Pool, Scores, pick_greedily
 
-_PIECE = 8192
+_CHUNK_ROWS = 8192
 _RARE, _BEHIND = 0.3, 0.7
 """A class's rows and labels, against those of the average class."""
 
@@ -47,16 +46,16 @@ def _rare_classes_first(pool: Pool, most: int, scores: Scores) -> Scores:
 
 def _scores(pool: Pool) -> Scores:
     phi, width = pool.features, pool.features.shape[1]
-    # Piece by piece and into place, so that nothing else is ever as large as the features.
-    pieces = [slice(start, start + _PIECE) for start in range(0, pool.size, _PIECE)]
+    # Chunk by chunk and into place, so that nothing else is ever as large as the features.
+    chunks = [slice(start, start + _CHUNK_ROWS) for start in range(0, pool.size, _CHUNK_ROWS)]
     lam, variance, reach = phi.new_empty(3, pool.size)
     m = phi.new_zeros(width, width, dtype=torch.float64)
-    for piece in pieces:
-        probs = pool.mean[piece].double()
+    for chunk in chunks:
+        probs = pool.mean[chunk].double()
         squares = probs.square().sum(1)
-        lam[piece] = (1 - squares).clamp_min(0) / min(max(probs.shape[1] - 1, 1), 2)
+        lam[chunk] = (1 - squares).clamp_min(0) / min(max(probs.shape[1] - 1, 1), 2)
         mu = (squares - 2 * probs.pow(3).sum(1) + squares.square()).clamp_min(0).to(phi)
-        m += phi[piece].T @ (mu[:, None] * phi[piece])
+        m += phi[chunk].T @ (mu[:, None] * phi[chunk])
 
     # The small matrices are kept in float64; products over the pool stay in the features' precision.
     taken = phi[pool.taken].double()
@@ -64,8 +63,8 @@ def _scores(pool: Pool) -> Scores:
     precision.diagonal().add_(1 / pool.options.prior_variance)
     sigma = torch.cholesky_inverse(torch.linalg.cholesky(precision))
     for values, form in ((variance, sigma.to(phi)), (reach, (sigma @ m @ sigma).to(phi))):
-        for piece in pieces:
-            values[piece] = (phi[piece] @ form).mul_(phi[piece]).sum(1)
+        for chunk in chunks:
+            values[chunk] = (phi[chunk] @ form).mul_(phi[chunk]).sum(1)
 
     while True:
         row = yield lam * reach.clamp_min(0) / (1 + lam * variance.clamp_min(0))

@@ -1,5 +1,7 @@
 """What a strategy is given, and what it gives back."""
 
+import math
+from collections.abc import Generator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,7 +11,7 @@ import torch
 from torch import Tensor
 
 from bemps_core.acquisition.arrays import as_floats, as_probs, as_rows, finite
-from bemps_core.acquisition.options import Options
+from bemps_core.acquisition.strategies import Options
 from bemps_core.errors import UserError
 
 
@@ -127,3 +129,23 @@ def make_pool(
         raise UserError("estimation must hold at least one row index.")
     given = {name: array.to(device) for name, array in arrays.items()}
     return Pool(size, given, taken, torch.from_numpy(np.flatnonzero(free)).to(device), points, seed, options)
+
+
+Scores = Generator[Tensor, int, None]
+"""Yields a score for every row, is sent the row that was picked, and yields the updated scores."""
+
+
+def pick_greedily(pool: Pool, n: int, scores: Scores) -> Picks:
+    """Take the best free candidate `n` times; ties go to the earlier row."""
+    current = next(scores)
+    barred = torch.ones_like(current, dtype=torch.bool)
+    barred[pool.candidates] = False
+    rows: list[int] = []
+    values = []
+    for _ in range(n):
+        if rows:
+            current = scores.send(rows[-1])
+        rows.append(int(current.masked_fill(barred, -math.inf).argmax()))
+        values.append(float(current[rows[-1]]))
+        barred[rows[-1]] = True
+    return Picks(torch.tensor(rows, device=current.device), current.new_tensor(values))

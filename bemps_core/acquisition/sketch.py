@@ -7,9 +7,8 @@ also a way to work out a row from its gains at a few of the estimation points.
 import torch
 from torch import Tensor
 
-from bemps_core.acquisition.gain import gain_chunks
+from bemps_core.acquisition.delta_q import Rule, gain_chunks
 from bemps_core.acquisition.pool import Pool, largest
-from bemps_core.acquisition.rules import Rule
 from bemps_core.acquisition.surrogate import approximate
 
 _WIDTH = 32

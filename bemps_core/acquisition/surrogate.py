@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bemps_core.acquisition.rules import Rule, entropy
+from bemps_core.acquisition.delta_q import Rule, entropy
 
 _EXAMPLES, _HINGES = 3072, 192
 _NAMED: dict[str, Rule] = {"log": lambda q: -entropy(q), "mse": lambda q: q.square().sum(-1)}
@@ -28,8 +28,8 @@ def approximate(
     score, centre = _NAMED[rule] if isinstance(rule, str) else rule, points.mean(0)
     deviations, before = (points - centre).mT.flatten(1), score(centre)
     values = []
-    for piece in examples.split(max(1, 2 * budget // deviations.shape[1])):
-        mixtures = torch.addmm(centre.T.flatten(), piece, deviations).clamp_(0, 1).unflatten(1, centre.T.shape)
+    for chunk in examples.split(max(1, 2 * budget // deviations.shape[1])):
+        mixtures = torch.addmm(centre.T.flatten(), chunk, deviations).clamp_(0, 1).unflatten(1, centre.T.shape)
         values.append((score(mixtures.mT) - before) @ readout)
 
     # Each hinge bends at one of the examples, on the side away from no shift, where f is 0.
@@ -51,8 +51,8 @@ def approximate(
     fitted = torch.linalg.solve(gram, design.T @ (torch.cat(values) * weights))[:-members].to(probs)
 
     results = []
-    for piece in probs.split(max(1, budget // (classes * _HINGES)) * 16, 1):
-        means, shifts = _shifts(piece)
+    for chunk in probs.split(max(1, budget // (classes * _HINGES)) * 16, 1):
+        means, shifts = _shifts(chunk)
         parts = zip(means[:, None].chunk(16), shifts.chunk(16), strict=True)
         bent = [
             torch.bmm(mean, hinges(shift.flatten(0, 1)).unflatten(0, shift.shape[:2]))[:, 0] for mean, shift in parts

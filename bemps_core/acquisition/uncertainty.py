@@ -6,9 +6,8 @@ import torch
 from torch import Tensor
 
 from bemps_core.acquisition.arrays import in_chunks
-from bemps_core.acquisition.greedy import Scores, pick_greedily
-from bemps_core.acquisition.pool import Picks, Pool, largest
-from bemps_core.acquisition.rules import entropy
+from bemps_core.acquisition.delta_q import entropy
+from bemps_core.acquisition.pool import Picks, Pool, Scores, largest, pick_greedily
 
 _CONFIGURATIONS = 256
 """`batch-bald` enumerates the batch's labels up to this many configurations, and then samples as many."""

@@ -3,7 +3,23 @@
 import numpy as np
 from numpy.typing import NDArray
 
+METRIC_NAMES = {
+    "f1_weighted": "weighted F1",
+    "f1_macro": "macro F1",
+    "accuracy": "accuracy",
+    "brier": "Brier score",
+    "log_loss": "log loss",
+    "ece": "ECE",
+    "auroc": "AUROC",
+    "auprc": "AUPRC",
+}
+LOSSES = ("ece", "brier", "log_loss")
 _BINS = 15
+
+
+def direction(metric: str) -> int:
+    """1 where more is better, -1 where less is."""
+    return -1 if metric in LOSSES else 1
 
 
 def measure(probs: NDArray[np.float32], targets: NDArray[np.int64], positive: int | None) -> dict[str, float]:

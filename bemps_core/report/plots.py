@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from bemps_core.evaluation.comparison import Comparison
-from bemps_core.evaluation.curves import FEW_SEEDS, METRIC_NAMES, Array, direction, margin
-from bemps_core.evaluation.panel import RANDOM, Panel
-from bemps_core.evaluation.results import STAGES
+from bemps_core.evaluation.comparison import RANDOM, Comparison, Panel
+from bemps_core.evaluation.curves import FEW_SEEDS, STAGES, Array, margin
+from bemps_core.evaluation.metrics import METRIC_NAMES, direction
 
 GREY = "#7d838c"
 # Ordered so that the first few stay distinct with red-green colour blindness.

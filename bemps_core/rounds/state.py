@@ -5,8 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from bemps_core.acquisition.options import Options
-from bemps_core.acquisition.strategies import find_strategy
+from bemps_core.acquisition.strategies import Options, find_strategy
 from bemps_core.learners.base import Learner, Split
 from bemps_core.rounds.cache import Cache, is_cached
 

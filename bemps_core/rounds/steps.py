@@ -7,12 +7,10 @@ import numpy as np
 import torch
 
 from bemps_core.acquisition.bemps import Gains
-from bemps_core.acquisition.focus import choose_with_focus
 from bemps_core.acquisition.pool import Pool, make_pool
-from bemps_core.acquisition.selection import choose
+from bemps_core.acquisition.select import choose, choose_with_focus
 from bemps_core.acquisition.strategies import Strategy, find_strategy
-from bemps_core.evaluation.curves import METRIC_NAMES
-from bemps_core.evaluation.metrics import measure
+from bemps_core.evaluation.metrics import METRIC_NAMES, measure
 from bemps_core.learners.base import Arrays, Labels
 from bemps_core.plugins import require_source
 from bemps_core.rounds.cache import Cache, is_cached, load

@@ -13,7 +13,7 @@ import pandas as pd
 from bemps_core import __version__
 from bemps_core.atomic import replacing, write_text
 from bemps_core.errors import UserError
-from bemps_core.evaluation.results import ROUND_KEY, Results
+from bemps_core.evaluation.curves import ROUND_KEY, Results
 from bemps_core.locks import sole
 
 FORMAT = 1

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bemps_core.acquisition.pool import make_pool
-from bemps_core.acquisition.selection import choose
+from bemps_core.acquisition.select import choose
 from bemps_core.acquisition.strategies import STRATEGIES
 from bemps_core.learners.base import Arrays, Labels
 from bemps_core.rounds.start import typical_rows

@@ -1,6 +1,10 @@
 import numpy as np
 import pytest
 
+from bemps_core.acquisition.pool import make_pool
+from bemps_core.acquisition.select import choose
+from bemps_core.acquisition.strategies import STRATEGIES
+
 
 @pytest.fixture(scope="session")
 def ensemble():
@@ -13,3 +17,14 @@ def ensemble():
         return probs / probs.sum(-1, keepdims=True)
 
     return make
+
+
+@pytest.fixture(scope="session")
+def picks():
+    """A strategy's rows and their scores."""
+
+    def pick(name, n, **arguments):
+        rows, scores = choose(STRATEGIES[name], make_pool(**arguments), n)
+        return rows.tolist(), scores.tolist()
+
+    return pick

@@ -1,8 +1,10 @@
+"""Simulations' results made from curves, for the tests of comparisons and reports."""
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from bemps_core.evaluation.results import STAGES, Results
+from bemps_core.evaluation.curves import STAGES, Results
 
 
 def simulated(curves, dataset="news", batch_size=50, seeds=None, settings=None, **fields):

@@ -1,14 +1,14 @@
-"""How often the verdict finds a difference where there is none, and where there is one."""
+"""How often the verdict finds a difference where there is none, and where there is one; and the paper's test."""
 
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pytest
+from scipy import stats
 
-from bemps_core.evaluation.comparison import compare
-from bemps_core.evaluation.leads import panel_leads
-from bemps_core.evaluation.verdict import verdict
+from bemps_core.evaluation.comparison import compare, verdict
+from bemps_core.evaluation.significance import beats, panel_leads, spaced_rounds
 
 POINTS, TEST_ROWS = 11, 500
 
@@ -77,3 +77,41 @@ def test_a_real_lead_is_found(judge, panels, strategies, seeds):
     rng = np.random.default_rng(2)
     verdicts = [judge(accuracies(rng, panels, strategies, seeds, lead=0.04)) for _ in range(200)]
     assert np.mean([one.startswith("s0 won") for one in verdicts]) > 0.8
+
+
+def test_matrix_counts_the_wins_of_scipys_paired_test(results):
+    rng = np.random.default_rng(0)
+    panels = [{name: rng.normal(0.5 + 0.02 * i, 0.03, (3, 11)) for i, name in enumerate("abcd")} for _ in "12345"]
+    matrix = compare([results(p, dataset=str(i)) for i, p in enumerate(panels)]).matrices["accuracy"]
+
+    def won(panel, row, column):
+        test = stats.ttest_rel(*(panel[name].mean(0)[[2, 4, 6, 8, 10]] for name in (row, column)))
+        return test.pvalue < 0.05 and test.statistic > 0
+
+    expected = {(a, b): sum(won(p, a, b) for p in panels) for a in "abcd" for b in "abcd" if a != b}
+    assert dict(matrix.wins) == expected
+    assert len(set(expected.values())) > 2
+    assert matrix.totals == {a: sum(expected[a, b] for b in "abcd" if b != a) for a in "abcd"}
+    assert list(matrix.totals.values()) == sorted(matrix.totals.values(), reverse=True)
+
+
+@pytest.mark.parametrize(
+    ("rounds", "expected"), [(4, []), (5, [1, 2, 3, 4, 5]), (7, [1, 3, 4, 6, 7]), (10, [2, 4, 6, 8, 10])]
+)
+def test_tested_rounds_are_evenly_spaced(rounds, expected):
+    assert spaced_rounds(rounds) == expected
+
+
+@pytest.mark.parametrize(
+    ("lead", "wins"),
+    [
+        ([0, 1, 2, 3, 4], True),  # t = √5 · 2 / √2.5 = 2.83
+        ([-0.1, 0.9, 1.9, 2.9, 3.9], False),  # t = 2.69, but 3.00 with the population deviation
+        ([1] * 5, True),
+        ([0] * 5, False),
+        ([-1] * 5, False),
+        ([1e-16] * 5, False),
+    ],
+)
+def test_a_win_needs_t_above_the_critical_value(lead, wins):
+    assert beats(np.array([-9, *lead]), np.zeros(6)) is wins

@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bemps_core import select
-from bemps_core.acquisition.focus import choose_with_focus
+from bemps_core.acquisition import arrays
 from bemps_core.acquisition.pool import make_pool
-from bemps_core.acquisition.selection import choose
+from bemps_core.acquisition.select import choose, choose_with_focus
 from bemps_core.acquisition.strategies import STRATEGIES, from_function
 from bemps_core.errors import UserError
 
@@ -125,3 +125,19 @@ for package in ("acquisition", "learners"):
 print(bemps_core.select("margin", 1, probs=[[0.9, 0.1], [0.5, 0.5]]))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[1]"
+
+
+def test_the_top_of_nothing_and_of_half_precision_scores():
+    pool, scores = make_pool(size=5), torch.tensor([1, 5, 2, 4, 3], dtype=torch.bfloat16)
+    assert (pool.top(scores, 0).rows.tolist(), pool.top(scores, 2).rows.tolist()) == ([], [1, 3])
+
+
+@pytest.mark.parametrize("classes", [3, 20])
+@pytest.mark.parametrize("name", ["margin", "max-entropy", "bald", "dmbal", "core-mse"])
+def test_chunks_change_neither_the_picks_nor_the_callers_array(name, classes, ensemble, monkeypatch):
+    probs = ensemble(3, 100, classes)
+    given = probs.copy()
+    whole = select(name, 5, probs=given, features=probs[0])
+    monkeypatch.setitem(arrays._CHUNK, "cpu", 7 * classes)
+    assert select(name, 5, probs=given, features=probs[0]).tolist() == whole.tolist()
+    assert np.array_equal(given, probs)

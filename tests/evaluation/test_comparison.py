@@ -1,4 +1,5 @@
 import json
+import math
 import re
 from dataclasses import replace
 
@@ -7,8 +8,8 @@ import pytest
 from scipy import stats
 
 from bemps_core.evaluation.comparison import compare
-from bemps_core.evaluation.leads import RISK
-from bemps_core.report.table import columns
+from bemps_core.evaluation.significance import RISK
+from bemps_core.report.page import columns
 from bemps_core.simulation import publish
 
 AHEAD, LEVEL = [0.100, 0.104, 0.096, 0.102, 0.098], [0.0] * 5
@@ -115,3 +116,53 @@ def test_the_verdict_needs_one_round_and_the_papers_matrix_five(run, rounds, sai
     comparison = compare([replace(whole, curves=whole.curves[whole.curves["round"] <= rounds])])
     assert said in comparison.verdict
     assert not comparison.matrices["accuracy"].totals
+
+
+def test_figures_of_a_small_case(results):
+    curves = {"margin": [[0.2, 0.6, 0.7], [0.4, 0.8, 0.9]], "random": [[0.2, 0.4, 0.6], [0.4, 0.5, 0.6]]}
+    margin = compare([results(curves)]).panels[0].series["margin"]
+    t = 12.7062  # one degree of freedom
+    assert (margin.final.mean, margin.final.high) == pytest.approx((0.8, 0.8 + t * 0.1), abs=1e-4)
+    assert margin.area.mean == pytest.approx(0.6)
+    assert margin.gain.mean == pytest.approx(0.15)
+    # The mean goes from 0.3 at 100 labels to 0.7 at 150, and random ends on 0.6 at 200.
+    saving = margin.saving
+    assert (saving.needed, saving.labels, saving.ratio) == pytest.approx((137.5, 62.5, 200 / 137.5))
+    assert margin.finals["brier"].mean == pytest.approx(0.2)
+    # A stage takes a second longer in each round, and the last round does not count.
+    assert margin.seconds == {"train": 0.5, "score": 1.5, "select": 2.5, "evaluate": 3.5}
+
+
+@pytest.mark.parametrize(
+    ("curve", "saved"),
+    [([0.2, 0.6, 0.6], 0), ([0.2, 0.4, 0.6], -50), ([0.7] * 3, 50), ([0.2, 0.5, 0.5], None)],
+)
+@pytest.mark.parametrize("metric", ["accuracy", "brier"])
+def test_labels_saved_against_a_random_that_levels_off(results, curve, saved, metric):
+    panel = compare([results({"a": curve, "random": [0.2, 0.6, 0.6]}, metric=metric)]).panels[0]
+    saving = panel.series["a"].saving
+    assert (saving and saving.labels) == pytest.approx(saved)
+
+
+def test_one_seed_has_no_interval(results, line):
+    assert math.isnan(compare([results({"a": line})]).panels[0].series["a"].final.low)
+
+
+def test_the_best_series_stands_in_for_random(results, line):
+    panel = compare([results({"a": line, "b": line + 0.1})]).panels[0]
+    assert panel.reference == "b"
+    assert panel.series["a"].gain.mean == pytest.approx(-0.1)
+
+
+def test_the_lower_loss_wins_the_matrix(results, line):
+    comparison = compare([results({"a": line, "b": line + 0.1}, metric="brier")])
+    assert list(comparison.matrices) == ["brier", "f1_weighted", "accuracy"]
+    assert comparison.matrices["brier"].totals == {"b": 1, "a": 0}
+
+
+def test_each_panel_is_judged_on_its_own_metric(results, line):
+    rare = results({"a": line, "b": line + 0.1}, dataset="rare", metric="auprc")
+    rare.curves["auprc"] = 1 - rare.curves["accuracy"]
+    comparison = compare([rare, results({"a": line + 0.1, "b": line})])
+    assert comparison.matrices[comparison.metric].totals == {"a": 2, "b": 0}
+    assert comparison.matrices["accuracy"].totals == {"a": 1, "b": 1}
