@@ -94,7 +94,8 @@ def find_columns(
 def column_named(split: Split, name: str) -> str:
     """The column as its file spells it."""
     if not (found := _spelt(split, name)):
-        raise UserError(f'{split.origin} has no column "{name}". {suggest(name, split.frame)}')
+        guesses = [note for note in split.notes if re.search("--(no-)?header|--sheet|above the table", note)]
+        raise UserError(" ".join([f'{split.origin} has no column "{name}".', suggest(name, split.frame), *guesses]))
     return found
 
 

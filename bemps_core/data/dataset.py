@@ -65,6 +65,7 @@ def load_dataset(
     Each of `classes` is a class, even if it looks like a placeholder or like two labels.
     """
     _check_sizes(pool_size, test_size, test_share)
+    reading = reading.expecting(text_column, label_column, id_column, feature_columns)
     found = read_source(source, reading)
     train, origin = tasks(found.train, label_column)[0], found.train.origin
     columns = find_columns(train, text_column, label_column, id_column, feature_columns, True, found.label_column)

@@ -68,9 +68,7 @@ def _read(text: TextIO, dialect: Dialect, file: File, reading: Reading, allows_m
     csv.field_size_limit(max(csv.field_size_limit(), limits.ROW.most + 1))
     rows = _rows(text, dialect, file, joined := list[_Joined]())
     try:
-        table = under_header(
-            rows, file, reading.header, expects_header=file.suffix != ".txt", allows_margin=allows_margin
-        )
+        table = under_header(rows, file, reading, expects_header=file.suffix != ".txt", allows_margin=allows_margin)
     except OverfullRowError as row:
         next(islice(reader := dialect.reader(text), row.number - 1, row.number - 1), None)
         raise UserError(
@@ -135,6 +133,8 @@ def _are_rows(suspect: _Joined, frame: pd.DataFrame, dialect: Dialect) -> bool:
     others = near.astype(object).where(near.notna(), None).to_numpy().tolist()
     ids = set(near.iloc[:, 0]) if near.iloc[:, 0].is_unique else set()
     whole = [row for row in suspect.rows if len(row) == len(frame.columns) and row[0] not in ids]
+    if not near.iloc[:, -1].hasnans:  # Lines of a letter or a program end in the separator, and these rows do not.
+        whole = [row for row in whole if row[-1]]
     if len(whole) > 4 and dialect.separator != ",":
         return _are_most(len(whole), suspect.rows)
     return _are_most(sum(shares_values([cell or None for cell in row], others) for row in whole), suspect.rows)

@@ -1,15 +1,17 @@
 """Columns as a learner takes them: texts, numbers, categories and embeddings."""
 
 import json
+import re
 from typing import Literal
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from bemps_core.data.cells import as_text, fold, holds_lists, holds_numbers
 from bemps_core.data.columns import column_named
 from bemps_core.data.notation import Notation, find_notations, place, read_numbers
-from bemps_core.data.quantities import Kind, kind_of
+from bemps_core.data.quantities import Kind, kind_of, readings
 from bemps_core.data.sources import Split
 from bemps_core.errors import UserError
 
@@ -18,6 +20,7 @@ FeatureType = Literal["number", "category"] | int | Notation
 
 # Learners compute in float32, where anything larger is infinite.
 LARGEST = float(np.finfo(np.float32).max)
+_MOST_BANDS = 30
 _PLAIN = Notation(type="number")
 
 
@@ -28,11 +31,21 @@ def feature_types(split: Split, names: list[str], notes: list[str]) -> dict[str,
     for name in names:
         if holds_lists(cells := split.frame[name]):
             types[name] = len(_vector(cells.dropna().iloc[0]))
-        elif kind := "number" if holds_numbers(cells) else kind_of(cells):
+        elif (kind := "number" if holds_numbers(cells) else kind_of(cells)) and not (
+            kind == "number" and _has_bands(cells)
+        ):
             kinds[name] = kind
     for name, notation in find_notations(split.frame, kinds, notes).items():
         types[name] = "number" if notation == _PLAIN else notation
     return types
+
+
+def _has_bands(cells: pd.Series) -> bool:
+    """Whether it has a few values, among which one such as "10+ years" or "5more" recurs, and so is no slip."""
+    if is_numeric_dtype(cells) or cells.head(1000).nunique() > _MOST_BANDS:
+        return False
+    counts = as_text(cells).value_counts()
+    return any(re.search(r"[1-9]", value) and not readings(value) for value in counts.index[counts > 2])
 
 
 def is_written(kind: FeatureType) -> bool:

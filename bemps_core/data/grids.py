@@ -12,6 +12,7 @@ from bemps_core.data import limits
 from bemps_core.data.cells import as_text
 from bemps_core.data.containers import File
 from bemps_core.data.headers import SAMPLED_ROWS, Heading, Row, as_number, find_heading, is_prose
+from bemps_core.data.reading import Reading
 from bemps_core.data.totals import totals
 from bemps_core.data.unsplit import split_again
 from bemps_core.phrases import counted, numbered
@@ -43,7 +44,7 @@ class OverfullRowError(Exception):
 def under_header(
     grid: Iterable[Row],
     file: File,
-    header: bool | None,
+    reading: Reading,
     *,
     sheet: str | None = None,
     expects_header: bool = True,
@@ -54,7 +55,7 @@ def under_header(
     rows = _filled_rows(split_again(grid), file)
     if not (first := dict(islice(rows, SAMPLED_ROWS))):
         return Table(sheet, pd.DataFrame())
-    heading, numbers = find_heading(first, header, expects_header), list(first)
+    heading, numbers = find_heading(first, reading, expects_header), list(first)
     top = first[numbers[heading.start]]
     names = top if (has_header := heading.end > heading.start) else []
     body = ((number, row) for number, row in chain(islice(first.items(), heading.end, None), rows) if row != names)
@@ -63,7 +64,7 @@ def under_header(
     frame = _frame(body, width, file, allows_margin)
     if frame.empty:
         return Table(sheet, frame)
-    notes = _heading_notes(heading, numbers, top, where, header)
+    notes = _heading_notes(heading, numbers, top, where, reading.header)
     if sums := totals(frame):
         frame = frame.drop(sums)
         notes.append(f"{where}: totals were left out ({numbered('row', sums)}).")

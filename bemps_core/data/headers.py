@@ -9,6 +9,7 @@ from statistics import median, median_low
 from typing import Any
 
 from bemps_core.data.cells import NO_NUMBER, fold
+from bemps_core.data.reading import AS_FOUND, Reading
 
 Row = Sequence[Any]
 """With None for a blank cell."""
@@ -23,9 +24,10 @@ _USUAL = re.compile(
 )
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]{1,2}|\S*[^\W\d]\S*")
-_RULE = re.compile("[-–=_:]+")
+_RULE = re.compile("[-–=_:]{2,}")
 _FIGURE = re.compile(r"\W*\d")
 _QUESTION_CODE = re.compile(r"q(id)?[\d_][\w.]*", re.IGNORECASE)
+_MISSING = {*NO_NUMBER, "unknown", "missing", "pending", "nil", "tbd"}
 _SURVEY_TOOL = re.compile(r'\{"ImportId":.*|Open-Ended Response')
 
 
@@ -38,17 +40,26 @@ class Heading:
     is_doubtful: bool = False
 
 
-def find_heading(rows: dict[int, Row], header: bool | None = None, expected: bool = True) -> Heading:
+def find_heading(rows: dict[int, Row], reading: Reading = AS_FOUND, expected: bool = True) -> Heading:
     """`rows` are the first that are not blank, by number. Where a header is not `expected`, it must be beyond doubt."""
-    cells, start = list(rows.values()), _first_of_table(rows)
+    cells, start, header = list(rows.values()), _first_of_table(rows), reading.header
+    if header is not False and (wanted := set(map(fold, reading.columns))):
+        named = (at for at in (start, 0) if wanted <= {fold(str(cell)) for cell in cells[at]})
+        start, header = next(((at, True) for at in named), (start, header))
     votes = _votes(cells[start], _below(cells, start))
     is_sure = _SURE in votes
-    if header is False or (header is None and not is_sure and (sum(votes) < 0 or not expected)):
+    # A long text outweighs a class that no other row has.
+    is_text = -1 in votes and max(votes) < 2 and any(len(str(cell)) > 40 for cell in cells[start])
+    if header is False or (header is None and not is_sure and (sum(votes) < is_text or not expected)):
         start = next((at for at in range(start) if _score(cells, at) <= 0), start)  # Those are rows with gaps.
         return Heading(start, start)
     extra = [at for at in range(start + 1, min(start + 3, len(cells) - 1)) if _is_subheading(cells, start, at)]
     is_weak = sum(votes) <= (len(votes) == 1) or None not in map(as_number, cells[start])
-    is_doubtful = header is None and not is_sure and is_weak
+    # "No comment" is a text as well as a name, and "feedback" a class.
+    may_be_data = (len(votes) == 1 and not _bare_names(cells[start])) or (
+        sum(votes) < _SURE and is_prose(cells[start][0])
+    )
+    is_doubtful = header is None and (may_be_data if is_sure else is_weak)
     return Heading(start, max([start, *extra]) + 1, is_doubtful)
 
 
@@ -64,6 +75,11 @@ def as_number(cell: Any) -> float | None:
     if isinstance(cell, str):
         return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell.strip()) else None
     return cell if isinstance(cell, int | float) and not isinstance(cell, bool) else None
+
+
+def is_out_of_place(cell: Any, column: list[Any]) -> bool:
+    """Whether it is a word among numbers, dates or codes."""
+    return _vote(cell, column) == 2
 
 
 def shares_values(row: Row, others: Sequence[Row]) -> bool:
@@ -90,14 +106,24 @@ def _first_of_table(rows: dict[int, Row]) -> int:
     # And a title can be as full as a typical row, where most rows have a text and nothing else.
     for at in range(best + 1, min(best + _CANDIDATES, len(cells) - 1)):
         signs = (filled[at] > filled[best]) + (numbers[at] > numbers[at - 1] + 1)
-        is_title = filled[best] == 1 or (_usual_names(cells[best]) == 0 and _usual_names(cells[at]) > filled[at] / 2)
-        if (signs or is_title) and (theirs := _score(cells, at)) > score and theirs >= _SURE - signs:
+        bare, is_near = _bare_names(cells[at]), at - best < 4
+        if filled[at] == 1:  # Among texts, only a name such as "text" can be told from a short one.
+            is_candidate = (bare and (signs or is_near)) or (is_near and signs and numbers[at + 1] == numbers[at] + 1)
+        else:
+            names = _usual_names(cells[at]) if at == best + 1 else bare
+            is_candidate = signs or (names > filled[at] / 2 and not _usual_names(cells[best]))
+        if is_candidate and (theirs := _score(cells, at)) > score and theirs >= _SURE - signs:
             best, score = at, theirs
     return best
 
 
 def _usual_names(row: Row) -> int:
     return sum(map(is_usual_name, row[:_SAMPLED_COLUMNS]))
+
+
+def _bare_names(row: Row) -> int:
+    """The usual names that are one word, and so no phrase such as "Bad review"."""
+    return sum(is_usual_name(cell) and " " not in cell.strip() for cell in row[:_SAMPLED_COLUMNS])
 
 
 def _is_subheading(cells: list[Row], start: int, at: int) -> bool:
@@ -112,7 +138,7 @@ def _is_subheading(cells: list[Row], start: int, at: int) -> bool:
     pairs = enumerate(zip(row[:_SAMPLED_COLUMNS], cells[start], strict=False))
     signs = [_signs(cell, name, _column(below, place)) for place, (cell, name) in pairs if cell is not None]
     is_alone_over_numbers = signs == [1] and row[0] is None and len(cells[start]) > 2
-    return min(signs, default=-1) >= 0 and (sum(signs) > 1 or is_alone_over_numbers)
+    return min(signs, default=-1) >= 0 and ((sum(signs) > 1 and len(signs) > 1) or is_alone_over_numbers)
 
 
 def _signs(cell: Any, name: Any, column: list[Any]) -> int:
@@ -120,10 +146,10 @@ def _signs(cell: Any, name: Any, column: list[Any]) -> int:
     if not isinstance(cell, str) or _FIGURE.match(cell) or cell in column:
         return -1
     if _letters(cell) == _letters(name) != "":
-        return 2
-    if is_prose(cell) and _QUESTION_CODE.fullmatch(str(name)):
-        return 1
+        return 1 if 2 * sum(map(is_prose, column)) > len(column) else 2
     vote = _vote(cell, column)
+    if is_prose(cell) and _QUESTION_CODE.fullmatch(str(name)):
+        return int(vote >= 0)  # An answer is like those below it.
     return int(vote == 2) if vote > 0 or (vote == 0 and cell.endswith("?")) else -1
 
 
@@ -138,13 +164,23 @@ def _below(cells: list[Row], at: int) -> list[Row]:
 def _votes(row: Row, below: Sequence[Row], missing: bool = True) -> list[int]:
     """For each cell, above 0 if it is like a column's name, and below 0 if it is like the cells under it."""
     places = [place for place, cell in enumerate(row) if cell is not None]
-    numbers = [number for place in places if (number := as_number(row[place])) is not None]
-    steps = {round(after - before, 6) for before, after in pairwise(numbers)}
-    if len(numbers) > 2 and len(steps) == 1 and min(steps) > 0 and (numbers[0] == 0 or numbers[0] > 100):
-        return [0]  # pandas' own names, years, or wavelengths.
+    if _is_series(row) and 2 * sum(map(_is_series, below[:9])) < max(1, len(below[:9])):
+        places = [place for place in places if as_number(row[place]) is None]
+        if not places:
+            return [0]
     places = list(dict.fromkeys(places[: _SAMPLED_COLUMNS // 2] + places[-_SAMPLED_COLUMNS // 2 :]))
     columns = (_column(below, place) for place in places)
     return [_vote(row[at], column) for at, column in zip(places, columns, strict=True) if column or missing]
+
+
+def _is_series(row: Row) -> bool:
+    """Whether its numbers could name columns: years, wavelengths, or a count from 0 or 1."""
+    numbers = [number for number in map(as_number, row) if number is not None]
+    steps = {round(after - before, 6) for before, after in pairwise(numbers)}
+    if steps and all(number in range(1900, 2101) for number in numbers):
+        return min(steps) > 0 or max(steps) < 0
+    is_count = numbers[:2] == [1, 2] and (len(numbers) > 4 or len(numbers) < _filled(row))
+    return len(numbers) > 2 and len(steps) == 1 and min(steps) > 0 and (numbers[0] == 0 or numbers[0] > 100 or is_count)
 
 
 def _column(rows: Sequence[Row], place: int) -> list[Any]:
@@ -188,7 +224,7 @@ def _shape(cell: Any) -> str | None:
 
 
 def _is_missing(cell: Any) -> bool:
-    return isinstance(cell, str) and len(cell) < 9 and cell.strip().lower() in NO_NUMBER
+    return isinstance(cell, str) and len(cell) < 9 and cell.strip().lower() in _MISSING
 
 
 def _letters(cell: Any) -> str:

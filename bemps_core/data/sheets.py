@@ -38,7 +38,7 @@ def read_sheets(file: File, reading: Reading, allows_margin: bool) -> list[Table
         grids = _Grids(file)
 
         def tables(chosen: Iterable[_Sheet]) -> list[Table]:
-            found = (under_header(grids.of(sheet), file, reading.header, sheet=sheet.name) for sheet in chosen)
+            found = (under_header(grids.of(sheet), file, reading, sheet=sheet.name) for sheet in chosen)
             return [table for table in found if not table.frame.empty]
 
         if reading.sheet is not None:

@@ -26,7 +26,7 @@ _LIST = re.compile(r"""\[\s*(["'\d{\[].*)?\]|\{\s*"choices".*\}""", re.DOTALL)
 def trimmed(label: str) -> str:
     """Without quotation marks around it, or a sentence's punctuation after it. "C#" and "A-" have neither."""
     rest = label.strip().rstrip(".,;:!?…。 ")
-    return re.sub(r"""^["'“„‘«`(\[*]+(.+?)[.,;:!?]*["'”“’»`)\]*]+$""", r"\1", rest).strip() or label
+    return re.sub(r"""^["'“„‘«`(\[*]+([^*].*?)[.,;:!?]*["'”“’»`)\]*]+$""", r"\1", rest).strip() or label
 
 
 @lru_cache(maxsize=10_000)
@@ -58,7 +58,7 @@ def placeholders(labels: Iterable[str], named: Sequence[str] = (), are_all: bool
         signs = set()
     codes = [float(other) for other in others] if all(map(_NUMBER.fullmatch, others)) else None
     gaps = {label for label in doubtful if _is_gap(fold(label), codes, are_all)}
-    return sure | gaps | signs - ({"-"} if "+" in others else set())
+    return sure | gaps | {sign for sign in signs if sign.replace("-", "+") not in others}
 
 
 def is_doubtful(label: str) -> bool:

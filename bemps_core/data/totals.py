@@ -1,12 +1,13 @@
 """The rows of a table that only add up other rows."""
 
-import math
-from typing import Any
+import re
 
+import numpy as np
 import pandas as pd
 
-from bemps_core.data.cells import as_numbers, as_text
-from bemps_core.data.headers import as_number
+from bemps_core.data.cells import as_text
+from bemps_core.data.headers import SAMPLED_ROWS, as_number, is_out_of_place
+from bemps_core.data.quantities import MARKS, read_amounts, readings
 
 _WORD = r"(?:grand |sub-?)?(?:total[es]?|sum|summe|gesamt(?:summe|ergebnis)?|totaal|suma|合計|合计|итого)"
 _CAPTION = rf"(?:{_WORD}(?: (?:général|general|rows|count))?|average|mean|count)[\s:=]*(?:[\d.,]+(?: \w+)?)?"
@@ -19,11 +20,12 @@ def totals(frame: pd.DataFrame) -> list[int]:
     """Their numbers. Subtotals are looked for only above a total."""
     found: list[int] = []
     for end in range(len(frame) - 1, max(1, len(frame) - 1 - _LAST), -1):
-        row, above = frame.iloc[end], frame.iloc[:end]
-        is_under_numbers = pd.notna(row[0]) and as_number(above.iloc[0, 0]) is not None
-        if _is_captioned(row, _LONG_CAPTION if is_under_numbers else _CAPTION, above) or _adds_up(row, above):
+        row = frame.iloc[end]
+        if _is_total(row, frame.iloc[:end]):
+            # Means or counts under a total belong to it.
+            found += [number for number, one in frame.iloc[end + 1 :].iterrows() if _is_captioned(one, _CAPTION)]
             found.append(frame.index[end])
-        elif row.count() > 1 or len(row) == 1:  # A lone cell may be a footnote under the total.
+        elif not _is_captioned(row, _CAPTION) and (row.count() > 1 or len(row) == 1):  # A lone cell may be a footnote.
             break
     if found:
         gappy = frame[frame.isna().any(axis="columns")]
@@ -33,24 +35,38 @@ def totals(frame: pd.DataFrame) -> list[int]:
     return sorted(set(found))
 
 
-def _is_captioned(row: pd.Series, caption: str, above: pd.DataFrame | None = None) -> bool:
-    """A caption, then only figures. A short text beside a class that is a number repeats what is above it."""
+def _is_total(row: pd.Series, above: pd.DataFrame) -> bool:
+    """A caption is not enough, since "Average" is also a review and "Total" a firm: the row must not fit as data."""
+    cells, first = row.dropna(), above.head(SAMPLED_ROWS)
+    has_odd_gap = bool((row.isna() & first.notna().all()).any())
+    if not _is_captioned(row, _LONG_CAPTION):
+        is_bare = has_odd_gap and (pd.isna(row[0]) or len(above) > 5) and None not in map(as_number, cells)
+        return is_bare and all(_adds_up(cell, above[place]) for place, cell in cells.items())
+    (place, caption), *figures = cells.items()
+    if is_out_of_place(caption, first[place].dropna().tolist()):
+        return True
+    if not _is_captioned(row, _CAPTION):
+        return False
+    if any(_adds_up(cell, above[at][~above[place].eq(caption)]) for at, cell in figures):
+        return True
+    if first[place].eq(caption).any():
+        return False
+    new = {at: str(cell) for at, cell in figures if not first[at].eq(cell).any()}
+    is_count = str(len(above)) in re.findall(r"[\d.]+", " ".join([str(caption), *new.values()]))
+    is_under_words = any(not as_text(first[at]).str.contains(r"^\W*\d").any() for at in new)
+    is_apart = row.name - above.index[-1] > above.index[-1] - above.index[-2]
+    lacks_id = has_odd_gap and pd.isna(row[0]) and first[0].is_unique
+    return bool(is_count or is_under_words or is_apart or lacks_id or (new and has_odd_gap))
+
+
+def _is_captioned(row: pd.Series, caption: str) -> bool:
+    """A caption, then only figures."""
     cells = as_text(row.dropna().astype(object)).str.lower()
-    if not cells[:1].str.fullmatch(caption).any() or not cells[1:].str.fullmatch(r"\W*(\d.{0,20})?").all():
-        return False
-    if above is None or row.hasnans or len(row) == 1:
-        return len(row) > 1 or cells.str.contains(r"\d").any()
-    if above[0].eq(row[0]).any():
-        return False
-    return bool(as_number(above.iloc[0, 0]) is not None or not above.iloc[:, 1:].eq(row[1:]).any().all())
+    return bool(cells[:1].str.fullmatch(caption).any() and cells[1:].str.fullmatch(r"\W*(\d.{0,20})?").all())
 
 
-def _adds_up(row: pd.Series, above: pd.DataFrame) -> bool:
-    """With no caption, it has gaps, and each of its cells is the sum of several above it."""
-
-    def is_sum(place: int, number: Any) -> bool:
-        parts = as_numbers(above[place], ".").fillna(as_numbers(above[place], ","))
-        return bool((parts > 0).sum() > 2 and math.isclose(parts.sum(), number))
-
-    numbers = {place: as_number(cell) for place, cell in row.dropna().items()}
-    return row.hasnans and None not in numbers.values() and all(map(is_sum, numbers, numbers.values()))
+def _adds_up(cell: object, above: pd.Series) -> bool:
+    """Whether it is the sum of several cells above it."""
+    parts = read_amounts(above)[list(MARKS)].astype(float)
+    sums = parts.sum()[(parts > 0).sum() > 2].to_numpy()
+    return any(np.isclose(sums, number, 1e-9).any() for number in readings(str(cell)))

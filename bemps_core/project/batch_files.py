@@ -2,6 +2,7 @@
 
 import locale
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -16,6 +17,7 @@ from bemps_core.atomic import replacing, write_text
 from bemps_core.data.formulas import guarded
 from bemps_core.data.workbooks import append_rows, save_workbook
 from bemps_core.data.writing import write_csv
+from bemps_core.progress import log
 from bemps_core.project import label_studio
 from bemps_core.project.classes import SKIP
 from bemps_core.project.pool import Pool
@@ -33,10 +35,22 @@ def write_batch(path: Path, rows: pd.DataFrame, classes: Mapping[str, str], pool
         write_text(path, label_studio.tasks(rows))
     elif path.suffix == ".csv":
         ids = [row if guarded(row) != row else pool.guarded(row) for row in rows["id"]]  # One apostrophe is enough.
-        write_csv(rows.assign(id=ids, label=None, note=None), path, separator or _list_separator())
+        write_csv(rows.assign(id=ids, label=None, note=None), path, separator or _announced(_list_separator()))
     else:
         with replacing(path) as temporary:
             save_workbook(_workbook(rows.assign(label=None, note=None), classes), temporary)
+
+
+@cache
+def _announced(separator: str) -> str:
+    """No CSV opens in columns in every region's Excel and is also plain UTF-8 for programs, so this is said once."""
+    other = ";" if separator == "," else ","
+    log.info(
+        f'The CSV has "{separator}" between its cells. If your annotators\' Excel opens it as one column, they can '
+        f'type each label in the next free cell. For later batches, put separator = "{other}" in bemps.toml, or use '
+        "--format xlsx."
+    )
+    return separator
 
 
 def _list_separator() -> str:

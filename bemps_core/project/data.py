@@ -42,7 +42,7 @@ def create(path: Path, data: str, settings: Settings, classes: Sequence[str] = (
         fix = "Add rows with bemps add-data" if (path / JOURNAL).exists() else "Name a new or empty folder"
         raise UserError(f"{path} exists already. {fix}.")
     check_for_project(settings)
-    source = read_source(data, settings.reading)
+    source = read_source(data, settings.reading.expecting(*settings.pick(*COLUMNS).values()))
     split, votes = tasks(source.train, settings.label_column, classes)
     notes = [*split.notes, *_unread(source)]
     layout = _find_layout(split, settings, source.label_column, classes, notes)
@@ -99,9 +99,10 @@ def _move_in(draft: Path, path: Path) -> None:
 
 def add_data(project: Project, data: str, new_classes: bool = True, reading: Reading = AS_FOUND) -> Outcome:
     """Add the rows that the pool does not have yet, so a file can be added twice, or again once it has grown."""
-    digest, source = _digest(data), read_source(data, reading)
+    layout = project.journal.read().layout
+    digest, source = _digest(data), read_source(data, reading.expecting(layout.text, layout.features))
     with project.locked():
-        layout = (ledger := project.journal.read()).layout
+        ledger = project.journal.read()
         split, votes = tasks(source.train, layout.label, _spellings(ledger))
         notes = [*split.notes, *_unread(source)]
         pool = Pool(project.pool, ledger.rows)

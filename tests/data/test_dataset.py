@@ -233,3 +233,10 @@ def test_a_validation_split_is_the_test_set_if_no_other_has_labels(monkeypatch):
     data = load_dataset("hf:set")
     assert (len(data.pool.ids), data.test.labels) == (N, ["a", "b"])
     assert noted(data, "validation is used as the test set")
+
+
+@pytest.mark.parametrize("classes", [["*", "**", "***", "****", "*****"], ["--", "-", "0", "+", "++"]])
+def test_a_scale_of_marks_keeps_its_steps(tmp_path, classes):
+    rows = pd.DataFrame({"text": [f"This is review {n}" for n in range(50)], "label": classes * 10})
+    rows.to_csv(tmp_path / "a.csv", index=False)
+    assert load_dataset(str(tmp_path / "a.csv")).classes == sorted(classes)

@@ -190,3 +190,8 @@ def test_a_copy_of_a_rare_label_is_found():
 def test_codes_for_the_named_classes_are_no_feature(name, values, is_feature):
     columns = find_columns(table(noise=NOISE, **{name: values * (N // 2)}), needs_label=False, classes=["no", "yes"])
     assert (columns.label, name in columns.features) == (None, is_feature)
+
+
+@pytest.mark.parametrize(("unit", "top"), [(" years", "10+ years"), ("", "9more")])
+def test_bands_with_an_open_end_are_categories(unit, top):
+    assert type_of([*(f"{n}{unit}" for n in range(2, 9)), top] * 5) == "category"

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_iris
 
+from bemps_core.data.columns import column_named
 from bemps_core.data.dataset import load_dataset
 from bemps_core.data.files import read_file, read_tables
 from bemps_core.data.reading import Reading
@@ -175,3 +176,52 @@ def test_a_declared_separator_is_obeyed(read, first):
 def test_numbers_that_excel_rounded_are_named(read):
     assert '"id" has 1 long number' in read("id,text", *NUMBERED, "1.23457E+18,Where is it").notes[0]
     assert not read("id,text", "1234567890123456789,Where is it", "1234567890123456788,It costs 1.5e+20").notes
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["text,label", *LABELLED, "Average,"],
+        ["text,day", *(f"{text},2024-01-0{n + 1}" for n, text in enumerate(TEXTS)), "Average,2024-02-01"],
+        ["text,stars,label", *(f"{text},{n % 5},late" for n, text in enumerate(TEXTS)), "Average,3,"],
+        ["firm,price,litres", "Shell,1,2", "BP,3,4", "Esso,5,6", "Total,7,10"],
+        ["loss,price,label", "part,1,0", "total,3,1", "part,5,1", "total,7,", "total,9,"],
+        ["size,label", "1,a", "2,b", "3,a", "6,"],
+        ["Q1,Q2", *(f"{text},{text} either" for text in TEXTS)],
+        ["text,label", "Text,other", *LABELLED],
+        ["text,label", "-,-", *LABELLED],
+        ["age,size,label", "unknown,unknown,", *(f"{n},2,late" for n in range(11, 19))],
+        ["Inhalt", *TEXTS[:2], "No comment", *TEXTS[2:]],
+        ["Inhalt,Art", *LABELLED[:2], "Quick question,feedback", *LABELLED[2:]],
+        ["country,2019,2020", "Chad,30,4000", "Peru,5000,60", "Fiji,1500,2500"],
+        ["1,2,3,kind", "4,0,1,a", "2,2,5,b", "0,3,1,a", "1,1,1,b"],
+    ],
+)
+def test_an_ordinary_file_keeps_its_header_and_every_row(read, lines):
+    frame = read(*lines).frame
+    assert (list(frame), len(frame)) == (lines[0].split(","), len(lines) - 1)
+
+
+@pytest.mark.parametrize("last", [["Total,$20.00"], ["Total,$20.00", "Average,$2.50"], ["Total: 8"], ["", "Total,$99"]])
+def test_a_total_under_texts_is_known_by_its_figures(read, last):
+    assert read("text,cost", *(f"{text},$2.50" for text in TEXTS), *last).frame["text"].tolist() == TEXTS
+
+
+def test_a_first_text_with_a_class_of_its_own_is_data(read):
+    assert len(read("The courier left my parcel out in the rain all night,wet", *LABELLED).frame) == 9
+
+
+def test_a_first_text_that_looks_like_a_name_is_mentioned(read):
+    assert "--no-header" in read("No comment", *TEXTS).notes[0]
+
+
+def test_lines_that_end_in_the_separator_are_no_swallowed_rows(read):
+    program = "\n".join(f"int {name};" for name in "abcdef")
+    assert read("text;label", f'"{program}";C', *(f"{text};late" for text in TEXTS)).frame["text"][0] == program
+
+
+def test_a_column_that_is_asked_for_settles_the_header_or_the_flag_is_named(read):
+    lines = ["Tell us what went wrong with it", *TEXTS]
+    assert read(*lines, columns=(lines[0],)).frame.to_dict("list") == {lines[0]: TEXTS}
+    with pytest.raises(UserError, match=r"has no column.*--header"):
+        column_named(read(*lines), lines[0])
