@@ -42,9 +42,9 @@ class Intake:
     outcome: Outcome = field(default_factory=Outcome)
 
     def take(self, source: AnswerFile, from_data: bool = False, in_place: bool = False) -> None:
-        """`in_place` is for a workbook that was edited where it was issued, and so is no copy."""
+        """`in_place` is for a workbook that was edited where it was issued, and so is no old copy."""
         known = set(self.ledger.classes.names)
-        file = File(source.name, source.digest, source.saved, source.path, "" if in_place else source.editor)
+        file = File(source.name, source.digest, source.saved, source.path, source.editor)
         self.outcome.notes += source.notes
         if from_data:
             read, problems = self._read(source.replies, None)
@@ -171,7 +171,7 @@ class Intake:
         return sorted(copied)
 
     def _save(self, file: File, read: Read, in_place: bool) -> tuple[Counter[str], list[Answer]]:
-        counts, saved = Counter[str](), []
+        counts, saved, old = Counter[str](), [], {}
         repeated, was_retracted = set() if in_place else self._repeated_files(read), self._retractions(file)
         for reply, answer in read:
             earlier = [one for one in self.ledger.answers.get(answer.row, ()) if one.voter == answer.voter]
@@ -184,14 +184,16 @@ class Intake:
                 counts[_RETRACTED] += 1
             elif is_change and not self.force and self._is_old(file, answer, earlier[-1], is_repeat):
                 counts[_OLD] += 1
-                self.outcome.notes.append(
-                    f'{file.name}, {reply.place}: "{reply.label}" is from an old copy, and has been corrected since. '
-                    "To go back to it, add the file with --force."
-                )
+                old[reply.place] = reply.label
             else:
                 self.record("answer", **asdict(answer) | {"who": self.ledger.annotators[answer.who]})
                 saved.append(self.ledger.answers[answer.row][-1])
                 counts[_CORRECTED] += is_change
+        self.outcome.notes += [
+            f'{file.name}, {place}: "{label}" is from an old copy, and has been corrected since. '
+            "To go back to it, add the file with --force."
+            for place, label in old.items()
+        ]
         return counts, saved
 
     def _repeated_files(self, read: Read) -> set[int]:
@@ -241,8 +243,9 @@ class Intake:
                 overruled += [answer.label] != ledger.tallies[answer.row]
             elif against and answer.label is not None:
                 differing.add(answer.row)
-                # Whoever had another sheet is another person.
-                rivals.update(vote.who for vote in against if answer.who == unnamed and vote.sheet == answer.sheet)
+                if answer.who == unnamed and sum(one.who == unnamed for one in ledger.answers[answer.row]) == 1:
+                    # Whoever had another sheet is another person.
+                    rivals.update(vote.who for vote in against if vote.sheet == answer.sheet)
         notes = []
         if overruled:
             notes.append(f"On {counted(overruled, 'row')} a ruling says otherwise, and it stands.")

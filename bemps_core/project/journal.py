@@ -1,6 +1,7 @@
 """The project's one source of truth: an SQLite file of events, to which rows are only ever added."""
 
 import json
+import shlex
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -40,7 +41,7 @@ class Journal:
 
     def __init__(self, path: Path) -> None:
         self.path, self.copy = path, path.parent / SNAPSHOTS / LATEST
-        self.repair = f"Rebuild it with: bemps restore {path.parent}"
+        self.repair = f"Rebuild it with: bemps restore {shlex.quote(str(path.parent))}"
 
     def create(self) -> None:
         with closing(connect(self.path)) as database:

@@ -27,7 +27,7 @@ def retract(project: Project, file: str | None = None, annotator: str | None = N
     lost = len(changed - ledger.labels.keys())
     notes = [
         f"Took back {counted(len(answers), 'answer')}. "
-        f"That leaves {counted(lost, 'row')} without a label, and gives {len(changed) - lost:,} another."
+        f"Rows that lose their label: {lost:,}. Rows that get a new one: {len(changed) - lost:,}."
     ]
     if reopened := ledger.pending - pending:
         notes.append(f"Pending again: {counted(len(reopened), 'row')}. To return them to the pool, use bemps cancel.")

@@ -92,14 +92,25 @@ def test_a_second_person_who_was_taken_for_the_first_is_parted_from_them_by_name
     assert standing(job) == (6, 0.7)
 
 
-def test_a_workbook_saved_over_anothers_is_told_apart_by_who_saved_it(job):
-    [path], back = job.next(), job.project.inbox / "batch-001.xlsx"
+@pytest.mark.parametrize("folder", ["inbox", "batches"])
+def test_a_workbook_saved_over_anothers_is_told_apart_by_who_saved_it(job, folder):
+    [path], back = job.next(), job.project.path / folder / "batch-001.xlsx"
     for editor, label in [("Ann", "big"), ("Bob", "small")]:
         book = openpyxl.load_workbook(job.fill(path, lambda _, label=label: label, back))
         book.properties.lastModifiedBy = editor
         book.save(back)
         collect(job.project)
     assert standing(job) == (10, 0)
+
+
+def test_people_who_take_turns_at_one_workbook_do_not_vote_on_each_others_rows(job):
+    ids = job.read(path := job.next()[0])["id"].tolist()
+    for editor, done in [("Ann", 4), ("Bob", 7), ("Ann", 10)]:
+        book = openpyxl.load_workbook(job.fill(path, lambda row, done=done: "big" * (row["id"] in ids[:done])))
+        book.properties.lastModifiedBy = editor
+        book.save(path)
+        collect(job.project)
+    assert (standing(job), len(all_answers(job.project))) == ((0, None), 10)
 
 
 def test_the_advice_makes_a_correction_of_a_second_file(job, send):
@@ -364,6 +375,7 @@ def test_a_file_that_is_changed_and_named_at_once_says_how_to_undo_its_double_vo
 
 def test_the_advice_names_the_likeliest_author_and_nobody_who_had_another_sheet(tied, send):
     assert send([*ANN[:-1], "small"], "v2.csv").notes[-1].endswith("--annotator 'batch-001 Ann.csv'.")
+    assert "--annotator" not in send(BOB, "batch-001 Bob.csv", "a note").notes[-1]
     for label, path in zip(["big", "small"], tied.next(annotators=2, overlap=4), strict=True):
         notes = tied.add_files(tied.fill(path, lambda _, label=label: label, tied.folder / f"{label}.xlsx")).notes
     assert ("disagrees" in notes[-1], "--annotator" in notes[-1]) == (True, False)
