@@ -59,7 +59,7 @@ def find_heading(rows: dict[int, Row], reading: Reading = AS_FOUND, expected: bo
     may_be_data = (len(votes) == 1 and not _bare_names(cells[start])) or (
         sum(votes) < _SURE and is_prose(cells[start][0])
     )
-    is_doubtful = header is None and (may_be_data if is_sure else is_weak)
+    is_doubtful = header is None and (may_be_data and not start if is_sure else is_weak)
     return Heading(start, max([start, *extra]) + 1, is_doubtful)
 
 
@@ -108,7 +108,9 @@ def _first_of_table(rows: dict[int, Row]) -> int:
         signs = (filled[at] > filled[best]) + (numbers[at] > numbers[at - 1] + 1)
         bare, is_near = _bare_names(cells[at]), at - best < 4
         if filled[at] == 1:  # Among texts, only a name such as "text" can be told from a short one.
-            is_candidate = (bare and (signs or is_near)) or (is_near and signs and numbers[at + 1] == numbers[at] + 1)
+            is_set_off = signs and numbers[at + 1] == numbers[at] + 1
+            is_under_title = at == best + 1 and " " in str(cells[best][0])
+            is_candidate = (bare and signs) or (is_near and (bare or is_set_off or is_under_title))
         else:
             names = _usual_names(cells[at]) if at == best + 1 else bare
             is_candidate = signs or (names > filled[at] / 2 and not _usual_names(cells[best]))

@@ -41,13 +41,13 @@ def _is_total(row: pd.Series, above: pd.DataFrame) -> bool:
     has_odd_gap = bool((row.isna() & first.notna().all()).any())
     if not _is_captioned(row, _LONG_CAPTION):
         is_bare = has_odd_gap and (pd.isna(row[0]) or len(above) > 5) and None not in map(as_number, cells)
-        return is_bare and all(_adds_up(cell, above[place]) for place, cell in cells.items())
+        return is_bare and all(_adds_up(cell, above[place], 1e-9) for place, cell in cells.items())
     (place, caption), *figures = cells.items()
     if is_out_of_place(caption, first[place].dropna().tolist()):
         return True
     if not _is_captioned(row, _CAPTION):
         return False
-    if any(_adds_up(cell, above[at][~above[place].eq(caption)]) for at, cell in figures):
+    if any(_adds_up(cell, above[at], 0.01) for at, cell in figures):
         return True
     if first[place].eq(caption).any():
         return False
@@ -55,8 +55,13 @@ def _is_total(row: pd.Series, above: pd.DataFrame) -> bool:
     is_count = str(len(above)) in re.findall(r"[\d.]+", " ".join([str(caption), *new.values()]))
     is_under_words = any(not as_text(first[at]).str.contains(r"^\W*\d").any() for at in new)
     is_apart = row.name - above.index[-1] > above.index[-1] - above.index[-2]
-    lacks_id = has_odd_gap and pd.isna(row[0]) and first[0].is_unique
-    return bool(is_count or is_under_words or is_apart or lacks_id or (new and has_odd_gap))
+    is_huge = any(
+        max(readings(cell), default=0) > 3 * read_amounts(first[at])["."].max() > 0 for at, cell in new.items()
+    )
+    is_alone = (
+        row.hasnans and not figures and re.fullmatch(_SUBTOTAL, str(caption).lower())
+    )  # Its formula has no value.
+    return bool(is_count or is_under_words or is_apart or is_huge or is_alone or (new and has_odd_gap))
 
 
 def _is_captioned(row: pd.Series, caption: str) -> bool:
@@ -65,8 +70,8 @@ def _is_captioned(row: pd.Series, caption: str) -> bool:
     return bool(cells[:1].str.fullmatch(caption).any() and cells[1:].str.fullmatch(r"\W*(\d.{0,20})?").all())
 
 
-def _adds_up(cell: object, above: pd.Series) -> bool:
+def _adds_up(cell: object, above: pd.Series, tolerance: float) -> bool:
     """Whether it is the sum of several cells above it."""
     parts = read_amounts(above)[list(MARKS)].astype(float)
     sums = parts.sum()[(parts > 0).sum() > 2].to_numpy()
-    return any(np.isclose(sums, number, 1e-9).any() for number in readings(str(cell)))
+    return any(np.isclose(sums, number, tolerance).any() for number in readings(str(cell)))

@@ -83,6 +83,7 @@ def test_an_odd_header_is_still_the_header(read, lines, names):
         (["What customers wrote in March,", ",", "text,label", *(f"{text}," for text in TEXTS)], "row 1"),
         (["März,", ",", "Inhalt,Art", *(f"{text}," for text in TEXTS)], "row 1"),
         (["March", "Exported by the service desk", "text", *TEXTS], "rows 1 and 2"),
+        (["Report for March", "Customer comment", *TEXTS], "row 1"),
         (["Exported:,2024-03-01", "", "id,text", *NUMBERED], "row 1"),
         (["RespId,Q1", "Resp ID,What went wrong with it?", *NUMBERED], "row 2"),
         (["a,Q1", "Who,What went wrong", '"{""ImportId"":""a""}","{""ImportId"":""b""}"', *NUMBERED], "rows 2 and 3"),
@@ -202,7 +203,10 @@ def test_an_ordinary_file_keeps_its_header_and_every_row(read, lines):
     assert (list(frame), len(frame)) == (lines[0].split(","), len(lines) - 1)
 
 
-@pytest.mark.parametrize("last", [["Total,$20.00"], ["Total,$20.00", "Average,$2.50"], ["Total: 8"], ["", "Total,$99"]])
+@pytest.mark.parametrize(
+    "last",
+    [["Total,$20.10"], ["Total,$20.00", "Average,$2.50"], ["Total: 8"], ["Total,$99"], ["Total,"], ["", "Mean,2"]],
+)
 def test_a_total_under_texts_is_known_by_its_figures(read, last):
     assert read("text,cost", *(f"{text},$2.50" for text in TEXTS), *last).frame["text"].tolist() == TEXTS
 

@@ -12,6 +12,8 @@ from pyarrow import parquet
 
 from bemps_core.data.cells import as_text
 from bemps_core.data.files import read_file
+from bemps_core.progress import log
+from bemps_core.project import batch_files
 
 WORDS = ["Größe", "late; very late", "yes, no", "two\nlines", 'a "so-called" one; or, not', "@home"]
 
@@ -64,3 +66,12 @@ def test_a_long_number_beside_gaps_is_never_rounded(make, bemps, tmp_path, suffi
     bemps("predict", job, path, "--out", tmp_path / "out.csv")
     for name in ("out.jsonl", "out.csv"):
         assert as_text(read_file(tmp_path / name)["order"]).dropna().tolist() == [str(n) for n in orders if n]
+
+
+def test_a_csv_batch_says_what_to_do_if_excel_shows_one_column(wordy, caplog):
+    batch_files._announced.cache_clear()
+    with caplog.at_level("INFO", "bemps"):
+        log.addHandler(caplog.handler)
+        wordy.next()
+        log.removeHandler(caplog.handler)
+    assert "in bemps.toml, or use --format xlsx" in caplog.text
