@@ -117,6 +117,8 @@ class Settings(BaseModel):
     max_length: int | None = _count(None, "Tokens read from each text", least=8)
     quantise: bool = Field(default=True, description="On a CPU, run a frozen BERT with 8-bit weights")
     language_model: str = Field(default=PRESETS["paper"]["model"], description="The masked language model of alps")
+    learner: str | None = Field(default=None, description="A learner of your own, as package.module:Class")
+    learner_options: dict[str, Any] = Field(default={}, description="Its fields")
     members: int = _count(5, "Members of the ensemble", least=2)
     prior_variance: float = Field(default=Options.prior_variance, gt=0, description="The linear head's C")
     descriptions: dict[str, str] = Field(default={}, description="What each class means, by its name")

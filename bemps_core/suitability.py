@@ -24,7 +24,13 @@ def check_suitable(settings: Settings, kind: str, name: str) -> None:
             refuse_changed(settings, names, f"belongs to the {preset} preset, not to {settings.preset}")
     if settings.classifier and not is_plugin(settings.classifier):
         raise UserError(f'Write the classifier "{settings.classifier}" as module:name, like sklearn.svm:SVC.')
-    plugin_source(settings.classifier or "")
+    if settings.learner:
+        if not is_plugin(settings.learner):
+            raise UserError(f'Write the learner "{settings.learner}" as module:Class, or choose ours by --preset.')
+        refuse_changed(settings, OWN_SETTINGS[settings.preset or ""], "is not read by a learner of your own")
+    else:
+        refuse_changed(settings, ["learner_options"], "goes with the setting learner")
+    plugin_source(settings.learner or settings.classifier or "")
 
 
 def check_for_project(settings: Settings) -> None:

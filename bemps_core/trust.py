@@ -21,7 +21,7 @@ def risks(values: Mapping[str, Any]) -> list[str]:
         value = values.get(key)
         return [str(one) for one in (value if isinstance(value, list) else [value]) if one]
 
-    plugins = [*filter(is_plugin, each("strategies")), *each("classifier")]
+    plugins = [*filter(is_plugin, each("strategies") + each("learner")), *each("classifier")]
     # Dask's client unpickles whatever its scheduler sends.
     return [f'import "{name}"' for name in plugins] + [f'train at "{address}"' for address in each("dask_address")]
 

@@ -26,7 +26,7 @@ def label(
     from bemps.cli.display import say, showing_progress
     from bemps.web.server import serve_page
     from bemps_core.listening import LOCAL_NAMES, LOOPBACK
-    from bemps_core.project.folder import Project
+    from bemps_core.project.project import Project
 
     def announce(address: str) -> None:
         print(address, flush=True)

@@ -16,6 +16,7 @@ from bemps_core.phrases import counted
 
 if TYPE_CHECKING:
     from bemps_core.project.intake import Outcome
+    from bemps_core.project.project import Project
 
 commands = typer.Typer()
 
@@ -51,11 +52,11 @@ def init(
 ) -> None:
     """Make a labelling project from a file of rows. Labels already in it are kept."""
     values = options.setting_values(locals() | {"strategy": strategy and [strategy]})
-    from bemps_core.project.data import create
+    from bemps_core.project.project import Project
     from bemps_core.settings import Settings
 
     names = [name for name in next(csv.reader([classes or ""], skipinitialspace=True)) if name.strip()]
-    outcome = create(project, data, Settings.parse(values), names)
+    _, outcome = Project.create(project, data, Settings.parse(values), names)
     outcome.notes.append(f"Get the first batch with: bemps next {shlex.quote(str(project))}")
     _finish(outcome)
 
@@ -82,24 +83,21 @@ def next_batch(
     values = options.setting_values(locals())
     from bemps.cli.display import say
     from bemps.cli.status import print_outcome
-    from bemps_core.project.batches import check_request, open_files
-    from bemps_core.project.folder import Project
-    from bemps_core.project.inbox import collect
+    from bemps_core.project.batches import Request
     from bemps_core.settings import Settings
 
-    check_request(search, second_look)
-    folder, flags = Project(project), Settings.parse(values)
-    settings = folder.settings(flags)
-    print_outcome(outcome := collect(folder), as_messages=True)
+    request, job, flags = Request(new, search, second_look), _open(project), Settings.parse(values)
     # Prefect takes seconds to start, and an open batch has no need of it.
-    if not (new or search or second_look) and (files := open_files(folder, settings)):
-        waiting = counted(len(folder.journal.read().pending), "row")
+    outcome, files = job.open_batch(job.settings(flags), request)
+    print_outcome(outcome, as_messages=True)
+    if files:
+        waiting = counted(len(job.journal.read().pending), "row")
         say(f"Still waiting for {waiting}. Pass --new for another batch, or end this one with bemps cancel.")
     else:
         from bemps.cli.servers import prefect_and_mlflow
 
-        if settings.focus:
-            folder.journal.read().classes.require(settings.focus)
+        if chosen := job.settings(flags).focus:
+            job.journal.read().classes.require(chosen)
         with prefect_and_mlflow():
             from bemps.flows import advance
 
@@ -123,10 +121,8 @@ def add_labels(
     encoding: options.Encoding = None,
 ) -> None:
     """Take in answered batch files."""
-    from bemps_core.project import inbox
-    from bemps_core.project.folder import Project
 
-    outcome = inbox.add_labels(Project(project), files, annotator, new_classes, force, Reading(sheet, header, encoding))
+    outcome = _open(project).add_labels(files, annotator, new_classes, force, Reading(sheet, header, encoding))
     outcome.notes = outcome.notes or ["No answers were found."]
     _finish(outcome)
 
@@ -139,19 +135,16 @@ def retract(
 ) -> None:
     """Take back a file's answers, or a person's. Those that they replaced count again."""
     from bemps.cli.status import print_lines
-    from bemps_core.project import retracting
-    from bemps_core.project.folder import Project
 
-    print_lines(*retracting.retract(Project(project), file, annotator))
+    print_lines(*_open(project).retract(file, annotator))
 
 
 @commands.command()
 def restore(project: Folder) -> None:
     """Rebuild a journal that is damaged or missing, from its copies."""
     from bemps.cli.status import print_lines
-    from bemps_core.project import restoring
 
-    print_lines(*restoring.restore(project))
+    print_lines(*_open(project).restore())
 
 
 @commands.command()
@@ -163,10 +156,8 @@ def add_data(
     encoding: options.Encoding = None,
 ) -> None:
     """Add rows to the pool. Those that it has already are passed over."""
-    from bemps_core.project import data as rows
-    from bemps_core.project.folder import Project
 
-    _finish(rows.add_data(Project(project), data, reading=Reading(sheet, header, encoding)))
+    _finish(_open(project).add_data(data, reading=Reading(sheet, header, encoding)))
 
 
 @commands.command()
@@ -176,15 +167,13 @@ def cancel(
     queue: Annotated[bool, Option("--queue", help="The labelling page's rows instead.")] = False,
 ) -> None:
     """End an open batch. Its unanswered rows go back to the pool, and late answers still count."""
-    from bemps_core.project import batches
-    from bemps_core.project.folder import Project
 
     if queue and batch is not None:
         raise UserError("Pass a BATCH or --queue, not both.")
     if queue:
-        print(f"Emptied the page's queue of {counted(batches.cancel_queue(Project(project)), 'row')}.")
+        print(f"Emptied the page's queue of {counted(_open(project).cancel_queue(), 'row')}.")
     else:
-        number, rows = batches.cancel(Project(project), batch)
+        number, rows = _open(project).cancel(batch)
         print(f"Cancelled batch {number}, with {counted(rows, 'row')} unanswered.")
 
 
@@ -199,37 +188,20 @@ def classes(
 ) -> None:
     """List the classes, or change them. No answer is lost."""
     from bemps.cli.status import print_classes
-    from bemps_core.project import editing
-    from bemps_core.project.folder import Project
 
-    folder = Project(project)
-    with folder.journal.writing() as (ledger, record):
-        before = ledger.classes.find(folder.saved_settings().focus or "")
-        for name in add or []:
-            editing.add_class(ledger, record, name)
-        changes = {editing.describe_class: describe, editing.rename_class: rename, editing.merge_classes: merge}
-        for change, pair in changes.items():
-            if pair:
-                change(ledger, record, *pair)
-        number = before if focus is None else ledger.classes.require(focus) if focus else None
-    if number is not None or focus is not None:
-        folder.save_settings(focus=None if number is None else ledger.classes.names[ledger.classes.current(number)])
-    print_classes(ledger)
+    print_classes(_open(project).change_classes(add or [], describe, rename, merge, focus))
 
 
 @commands.command()
 def status(project: Folder, as_json: Annotated[bool, Option("--json", help="For programs.")] = False) -> None:
     """Show the progress, the estimated accuracy, and whether to go on."""
     from bemps.cli.status import print_status
-    from bemps_core.project.folder import Project
-    from bemps_core.project.standing import standing
 
-    folder = Project(project)
-    facts = standing(folder.journal.read(), folder.saved_settings())
+    facts = (job := _open(project)).status()
     if as_json:
         print(json.dumps(facts, indent=2))
     else:
-        print_status(facts, folder.report)
+        print_status(facts, job.report)
 
 
 @commands.command()
@@ -267,6 +239,12 @@ def export(
     from bemps.cli import results
 
     results.export(project, labels, answers, model, register_as, fine_tune, base)
+
+
+def _open(folder: Path) -> "Project":
+    from bemps_core.project.project import Project
+
+    return Project(folder)
 
 
 def _finish(outcome: "Outcome") -> None:

@@ -17,13 +17,11 @@ from bemps_core.errors import UserError
 from bemps_core.phrases import counted
 from bemps_core.project import wording
 from bemps_core.project.exported import check_model_folder, check_registry_name, is_model
-from bemps_core.project.folder import Project
-from bemps_core.project.inbox import collect
-from bemps_core.project.labelled import all_answers, labelled_rows, left_out
+from bemps_core.project.project import Project
 
 if TYPE_CHECKING:
-    from bemps_core.project.classifier import Classifier
-    from bemps_core.project.learning import Learning
+    from bemps_core.model import Model
+    from bemps_core.project.training import Training
 
 
 def predict(source: Path, data: str | None, out: Path, reading: Reading) -> None:
@@ -36,16 +34,13 @@ def predict(source: Path, data: str | None, out: Path, reading: Reading) -> None
     if is_model(source):
         if split is None:
             raise UserError(f"{source} is a model, and has no rows of its own. Name the DATA to classify.")
-        from bemps_core.project.classifier import open_model
+        from bemps_core.model import Model
 
         with showing_progress():
-            _write(_classified(open_model(source), split, out), out)
+            _write(_classified(Model.open(source), split, out), out)
         return
-    with _with_answers(source) as project, _trained(project) as learning:
-        from bemps_core.project.predictions import classify_pool
-        from bemps_core.project.results import classifier
-
-        _write(classify_pool(learning) if split is None else _classified(classifier(learning), split, out), out)
+    with _with_answers(source) as project, _trained(project) as training:
+        _write(training.predictions() if split is None else _classified(training.model, split, out), out)
 
 
 def export(
@@ -67,55 +62,45 @@ def export(
     with _with_answers(source) as project:
         if labels:
             with showing_progress():
-                _write([labelled_rows(project)], labels)
-            say(left_out(project))
+                _write([project.labels()], labels)
+            say(project.left_out())
         if answers:
             with showing_progress():
-                _write([all_answers(project)], answers, "answer")
+                _write([project.answers()], answers, "answer")
         if model or register_as:
-            with _trained(project) as learning:
+            with _trained(project) as training:
                 from bemps.tracking.models import register_model, save_model
                 from bemps.tracking.projects import project_run
-                from bemps_core.project.results import classifier, fine_tuned
 
-                trained = fine_tuned(learning, base) if fine_tune else classifier(learning)
+                trained = training.fine_tuned(base) if fine_tune else training.model
                 if model:
                     save_model(trained, model)
                     print(model.resolve())
                 if register_as:
-                    print(register_model(trained, project_run(learning), register_as))
+                    print(register_model(trained, project_run(training), register_as))
 
 
 @contextmanager
 def _with_answers(source: Path) -> Iterator[Project]:
     """The project with the answers that are waiting in its folders. Bad ones spoil only the exit status."""
     project = Project(source)
-    print_outcome(outcome := collect(project), as_messages=True)
+    print_outcome(outcome := project.collect(), as_messages=True)
     yield project
     if outcome.problems:
         raise typer.Exit(2)
 
 
 @contextmanager
-def _trained(project: Project) -> Iterator["Learning"]:
-    """Afterwards, the estimate and the report are brought up to date with this model."""
-    project.journal.read().require_labels()
-    settings = project.settings()
-    from bemps_core.project.estimate import record_estimate
-    from bemps_core.project.learning import Learning
-    from bemps_core.report.project import write_project_report
-
-    with showing_progress(), project.locked():
-        yield (learning := Learning(project, settings))
-        record_estimate(learning)
-        for line in wording.headline(write_project_report(project, learning.settings)):
-            say(f"The project's model: {line}")
-        learning.prune()
+def _trained(project: Project) -> Iterator["Training"]:
+    with showing_progress(), project.trained() as training:
+        yield training
+    for line in wording.headline(project.status()):
+        say(f"The project's model: {line}")
 
 
-def _classified(model: "Classifier", split: Split, out: Path) -> Iterator[pd.DataFrame]:
+def _classified(model: "Model", split: Split, out: Path) -> Iterator[pd.DataFrame]:
     rows = split.frame.apply(of_one_type) if out.suffix.lower() == ".parquet" else split.frame
-    return (joined(rows.loc[piece.index], piece) for piece in model.predict_in_pieces(split))
+    return (joined(rows.loc[chunk.index], chunk) for chunk in model.predictions(split))
 
 
 def _write(pieces: Iterable[pd.DataFrame], path: Path, unit: str = "row") -> None:

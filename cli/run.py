@@ -27,7 +27,7 @@ def run_cases(cases: list[Case], folder: Path, title: str | None = None) -> None
     # Mistakes in the data and the settings are found before a server starts or a model loads.
     checked = [(dataset.kind, settings) for dataset, settings in (case.read() for case in cases)]
     if is_grid:
-        from bemps_core.rounds.recipe import make_recipe
+        from bemps_core.round.setup import make_recipe
 
         for kind, settings in checked:  # A wrong model in a late variant must not wait for hours.
             make_recipe(settings.without_cluster(), kind)

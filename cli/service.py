@@ -75,7 +75,7 @@ def deploy(
     from bemps.deployments.registering import Placement, Timing, deploy_project, deploy_shared
     from bemps.flows.embedded import is_embedded
     from bemps_core.project.exported import check_registry_name
-    from bemps_core.project.folder import Project
+    from bemps_core.project.project import Project
 
     check_registry_name(register_as)
     placement = Placement(work_pool, work_queue, options.assignments(job_variable or [], "--job-variable"))

@@ -57,7 +57,7 @@ def advance_project(
     A field that you leave as it is keeps the project's own setting.
     """
     settings = _settings(locals() | {"strategies": [] if strategy in _UNSET else [strategy]})
-    from bemps.flows.unattended import keep_up
+    from bemps.flows.project import keep_up
 
     return keep_up(_full(project), settings, new, _full(drop_folder) if drop_folder else None, register_as)
 

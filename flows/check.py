@@ -4,6 +4,7 @@ from prefect import flow
 
 from bemps.flows.cluster import find_cluster
 from bemps.tasks.check import check_mlflow, check_model, check_project
+from bemps_core.project.project import Project
 from bemps_core.settings import Settings
 
 
@@ -12,8 +13,8 @@ def check_worker(store_mark: str, project: str = "", drop_folder: str = "", dask
     """Confirm that this worker sees the project, the model and MLflow. Start it with bemps deploy --check."""
     settings, kind, cache = Settings(dask_address=dask_address) if dask_address else Settings(), "text", None
     if project:
-        folder = check_project(project, drop_folder)
-        settings, kind, cache = folder.settings(settings), folder.journal.read().layout.kind, folder.cache
+        kind, folder = check_project(project, drop_folder), Project(project)
+        settings, cache = folder.settings(settings), folder.cache
     find_cluster(settings, cache)
     check_model(settings, kind)
     check_mlflow(store_mark)

@@ -1,9 +1,8 @@
 """An existing Dask cluster: seeing at the start that each of its workers has what it needs."""
 
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,27 +11,30 @@ from prefect.settings import get_current_settings
 
 from bemps_core import __version__
 from bemps_core.atomic import write_text
-from bemps_core.devices import Device
 from bemps_core.errors import UserError
 from bemps_core.listening import without_credentials
 from bemps_core.progress import log
-from bemps_core.rounds.cluster import Cluster
 from bemps_core.settings import Settings
 
 if TYPE_CHECKING:
     from distributed import Client
 
+    from bemps_core.round.setup import DaskCluster
+
 _GPU = "GPU"
 _CONNECT_SECONDS, _WORKER_SECONDS = 10, 60
 
 
-def find_cluster(settings: Settings, cache: Path | None) -> Cluster | None:
+def find_cluster(settings: Settings, cache: Path | None) -> "DaskCluster | None":
     """The one at `dask_address`, if that is set. Where some workers offer a GPU, only those are used.
 
     `cache` is the folder that they must share; a check of the cluster alone has none.
     """
     if not (address := settings.dask_address):
         return None
+    from bemps_core.devices import Device
+    from bemps_core.round.setup import DaskCluster
+
     with connect(address) as client:
         try:
             client.wait_for_workers(1, _WORKER_SECONDS)
@@ -57,7 +59,7 @@ def find_cluster(settings: Settings, cache: Path | None) -> Cluster | None:
         raise UserError(f"Members must all train alike, but {kinds}. Give only one kind the resource {_GPU}=1.")
     [device], resources = devices, {_GPU: 1} if offering else {}
     log.info("Using %d Dask workers at %s, on %s.", len(workers), address, device.kind)
-    return Cluster(device, cache or Path(), list(workers), resources, partial(_map, address, resources))
+    return DaskCluster(device, cache or Path(), list(workers), resources)
 
 
 @contextmanager
@@ -130,8 +132,3 @@ def _examine(client: "Client", workers: list[str], cache: Path | None, wanted: s
             write_text(Path(marker), "")
             stack.callback(Path(marker).unlink)
         return dict(client.run(in_a_thread, workers=workers))
-
-
-def _map(address: str, resources: dict[str, int], function: Callable[..., Any], items: Iterable[Any]) -> list[Any]:
-    with connect(address) as client, naming_killed_workers():
-        return list(client.gather([client.submit(function, one, resources=resources, pure=False) for one in items]))

@@ -1,43 +1,63 @@
-"""One round: train the members, cache their probabilities, choose a batch, evaluate, log."""
+"""The core's steps as tasks, and a round as a subflow."""
 
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from prefect import flow
 
-from bemps.tasks.round import (
-    cache_probabilities,
-    choose_batch,
-    cluster_batch,
-    compute_delta_q,
-    evaluate,
-    log_round,
-    train_member,
-)
-from bemps_core import progress
-from bemps_core.rounds.state import RoundState
+from bemps.flows.cluster import find_cluster
+from bemps.tasks import as_task
+from bemps_core.round.runner import Runner
+from bemps_core.settings import Settings
+
+if TYPE_CHECKING:
+    from bemps_core.project.training import Snapshot
+    from bemps_core.round.setup import DaskCluster, Recipe
+    from bemps_core.round.state import RoundState
+    from bemps_core.round.steps import RoundResult
+
+
+@dataclass(frozen=True)
+class PrefectRunner(Runner):
+    """It imports torch and MLflow only for a round, so that a scheduled run with nothing to do ends quickly."""
+
+    register_as: str | None = None
+
+    def run(self, step: Callable[..., Any], *arguments: Any, after: Iterable[Any] = ()) -> Any:
+        return as_task(step)(*arguments, wait_for=list(after))
+
+    def submit(self, step: Callable[..., Any], *arguments: Any, after: Iterable[Any] = ()) -> Any:
+        return as_task(step).submit(*arguments, wait_for=list(after))
+
+    def cluster(self, settings: Settings, cache: Path) -> "DaskCluster | None":
+        return find_cluster(settings, cache)
+
+    def round(self, state: "RoundState", recipe: "Recipe", settings: Settings) -> "RoundResult":
+        from bemps.flows.workers import member_workers
+
+        with member_workers(recipe, settings) as workers:
+            result: RoundResult = run_round.with_options(task_runner=workers.runner)(state, None)
+        return result
+
+    def publish(self, snapshot: "Snapshot") -> None:
+        from bemps.tasks.project import publish_status, register_model
+
+        publish_status(snapshot)
+        if self.register_as and snapshot.training.ledger.can_learn:
+            # The batch is out, so a failure here is the task's alone.
+            register_model(snapshot, self.register_as, return_state=True)
 
 
 @flow(name="round", flow_run_name="{state.name}", validate_parameters=False, persist_result=False)
-def run_round(state: RoundState, manifest: dict[str, Any] | None) -> tuple[dict[str, float], Path | None]:
-    """The round's figures, and the file of the batch that it chose. `manifest` says where MLflow files them."""
-    members = {model: train_member.submit(state, model) for model in state.models_to_train()}
-    probs = []
-    for output in state.outputs:
-        trained = members.get(state.learner.trained_as(output.model))
-        probs.append(cache_probabilities.submit(state, output, wait_for=[trained]))  # type: ignore[call-overload]
-    with progress.bar("Training and scoring members", len(members) + len(probs)) as advance:
-        for future in [*members.values(), *probs]:
-            future.result()
-            advance(1)
+def run_round(state: Any, manifest: dict[str, Any] | None) -> Any:
+    """From a `RoundState` to its `RoundResult`. A simulation's `manifest` says where MLflow files the figures."""
+    from bemps_core.round import steps
 
-    batch = None
-    if state.has_gains:
-        gains = compute_delta_q.submit(state, wait_for=probs)  # type: ignore[call-overload]
-        batch = cluster_batch.submit(state, gains).result()
-    elif state.batch_size:
-        batch = choose_batch.submit(state, wait_for=probs).result()  # type: ignore[call-overload]
-    figures = evaluate(state, wait_for=probs)
+    result = steps.run_round(state, PrefectRunner())
     if manifest:
-        log_round(manifest, state, figures)
-    return figures, batch
+        from bemps.tasks.simulation import log_round
+
+        log_round(manifest, state, result.figures)
+    return result

@@ -9,9 +9,10 @@ from bemps.flows.embedded import embedded_flow
 from bemps.flows.lanes import in_lanes
 from bemps.flows.round import run_round
 from bemps.flows.workers import member_workers
-from bemps.tasks.round import encode
+from bemps.tasks import as_task
 from bemps.tasks.simulation import ingest, publish_comparison, publish_report
 from bemps_core import progress
+from bemps_core.round.views import encode
 from bemps_core.settings import Settings
 from bemps_core.simulation.case import Case, Origin
 from bemps_core.simulation.folder import REPORT, Folder, locked
@@ -39,12 +40,12 @@ def simulate(
             progress.log.info("%s", note)
         rounds = simulation.work_left()
         for view in simulation.recipe.views if rounds else ():
-            encode(ingested.cache, ingested.corpus, view)
+            as_task(encode)(ingested.cache, ingested.corpus, view)
         for note in simulation.note_truncation():
             progress.log.info("%s", note)
         if rounds:
             _run_rounds(simulation, rounds)
-        publish_report(simulation.folder)
+        publish_report(case.out)
     return case.out / REPORT
 
 

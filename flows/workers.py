@@ -15,7 +15,7 @@ from bemps.flows.cluster import connect, naming_killed_workers
 from bemps_core.acquisition.strategies import find_strategy
 from bemps_core.children import out_of_ctrl_cs_reach
 from bemps_core.listening import LOOPBACK
-from bemps_core.rounds.recipe import Recipe
+from bemps_core.round.setup import Recipe
 from bemps_core.settings import Settings
 
 # Dask's default makes glibc hand back every freed tensor, and a quarter of training goes on page faults.
@@ -59,7 +59,7 @@ def member_workers(recipe: Recipe, settings: Settings) -> Iterator[Workers]:
     with opened as client, mirroring_progress(client, recipe.cluster.workers if recipe.cluster else None):
         runner = ResourceRunner(address=client.scheduler.address, client_kwargs={"security": client.security})
         # One more round than fills them, for the moments when a round is down to its last task.
-        lanes = -(-count // len(learner.classifier_models)) + (count > 1)
+        lanes = -(-count // len(learner.predictors)) + (count > 1)
         with naming_killed_workers():
             yield Workers(runner.asking_for(resources), lanes)
 

@@ -6,19 +6,19 @@ from pathlib import Path
 
 from prefect.artifacts import create_markdown_artifact
 
-from bemps.tasks.step import step
+from bemps.tasks import step
 from bemps_core.phrases import counted
 from bemps_core.project import wording
-from bemps_core.project.folder import Project
+from bemps_core.project.project import Project
 from bemps_core.project.standing import standing
 from bemps_core.service import mlflow_address
 from bemps_core.settings import Settings
 
 
 @step
-def post_status(project: Project, settings: Settings, news: Sequence[str]) -> None:
+def post_status(path: Path, settings: Settings, news: Sequence[str]) -> None:
     """`news` is what this run did."""
-    ledger = project.journal.read()
+    ledger = (project := Project(path)).journal.read()
     facts, folder = standing(ledger, settings), project.path.resolve()
     files = [
         f"- {_code(folder / project.batches.name / sheet.name)}: {counted(len(ledger.waiting(sheet)), 'row')} to answer"

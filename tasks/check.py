@@ -2,22 +2,23 @@
 
 from tempfile import TemporaryFile
 
-from bemps.tasks.step import step
+from bemps.tasks import step
 from bemps.tracking.store import check_artifacts, store_mark
 from bemps_core.errors import UserError
-from bemps_core.project.folder import Project
-from bemps_core.rounds.recipe import make_recipe
+from bemps_core.project.project import Project
+from bemps_core.round.setup import make_recipe
 from bemps_core.settings import Settings
 
 
 @step
-def check_project(path: str, drop_folder: str) -> Project:
+def check_project(path: str, drop_folder: str) -> str:
+    """Gives the kind of its data."""
     for folder in filter(None, (path, drop_folder)):
         try:
             TemporaryFile(dir=folder).close()
         except OSError:
             raise UserError(f"The worker cannot write to {folder}. Share it under that path.") from None
-    return Project(path)
+    return Project(path).journal.read().layout.kind
 
 
 @step

@@ -1,15 +1,17 @@
-"""The tasks before and after the rounds."""
+"""The tasks around a simulation's rounds."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
+from bemps.tasks import step
 from bemps.tasks.artifacts import post_comparison
-from bemps.tasks.step import step
 from bemps.tracking.runs import Run, log_files, log_rounds
 from bemps.tracking.simulations import comparison_run, curve_run, report_run
 from bemps_core.data.writing import write_table
 from bemps_core.errors import UserError, Withheld
 from bemps_core.evaluation.comparison import Comparison
+from bemps_core.round.state import RoundState
 from bemps_core.simulation import ingest as ingestion
 from bemps_core.simulation.case import Case
 from bemps_core.simulation.folder import CURVES, REPORT, Folder
@@ -25,8 +27,15 @@ def ingest(case: Case) -> ingestion.Ingested:
 
 
 @step
-def publish_report(folder: Folder) -> None:
+def log_round(manifest: dict[str, Any], state: RoundState, figures: dict[str, float]) -> None:
+    run = curve_run(manifest, state.strategy, state.seed)
+    log_rounds(run, [{"round": state.round, "n_labels": state.n_labels, **figures}])
+
+
+@step
+def publish_report(out: Path) -> None:
     """Write the report, and give MLflow any round that it has missed."""
+    folder = Folder(out)
     for (strategy, seed), rows in folder.curves.groupby(["strategy", "seed"]):
         log_rounds(curve_run(folder.manifest, strategy, seed), rows.to_dict("records"), finished=True)
     _publish(write_report(folder), report_run(folder.manifest), folder.path, [REPORT, CURVES])

@@ -6,34 +6,27 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from bemps_core.project import inbox
-from bemps_core.project.data import create
-from bemps_core.project.folder import Project
-from bemps_core.project.learning import Learning
-from bemps_core.project.plan import Plan
-from bemps_core.project.preparing import prepare
-from bemps_core.project.standing import standing
-from bemps_core.rounds import steps
+from bemps_core.project.batches import Request
+from bemps_core.project.project import Project
+from bemps_core.project.training import Snapshot
+from bemps_core.round.runner import HERE
 from bemps_core.settings import Settings
 
 
 class Job:
-    """A project driven through the core alone, which is quick enough to make many."""
+    """A project driven without Prefect, which is quick enough to make many."""
 
     def __init__(self, folder, rows, classes, values):
         self.folder, self.rows = folder, rows
-        self.outcome = create(folder / "job", str(rows), Settings.parse({"batch_size": 10} | values), classes)
-        self.project = Project(folder / "job")
+        settings = Settings.parse({"batch_size": 10} | values)
+        self.project, self.outcome = Project.create(folder / "job", str(rows), settings, classes)
 
-    def learning(self, **flags):
-        return Learning(self.project, self.project.settings(Settings.parse(flags)))
+    def training(self, **flags):
+        return Snapshot.of(self.project, self.project.settings(Settings.parse(flags))).training
 
-    def next(self, search=None, second_look=False, **flags):
-        inbox.collect(self.project)
-        plan = Plan(prepare(self.project, self.project.settings(Settings.parse(flags)), search=search))
-        if state := plan.fill(search, second_look):
-            plan.add_chosen(steps.run_alone(state)[1])
-        return plan.issue()
+    def next(self, search=None, second_look=False, runner=HERE, to_page=False, **flags):
+        request = Request(True, search, second_look, to_page)
+        return self.project.advance(self.project.settings(Settings.parse(flags)), request, runner)
 
     def read(self, path):
         read = partial(pd.read_excel, engine="openpyxl") if path.suffix == ".xlsx" else pd.read_csv
@@ -59,7 +52,7 @@ class Job:
         return self.add_files(self.folder / name, **options)
 
     def add_files(self, *paths, **options):
-        return inbox.add_labels(self.project, paths, **options)
+        return self.project.add_labels(paths, **options)
 
     @property
     def ledger(self):
@@ -72,7 +65,7 @@ class Job:
 
     @property
     def status(self):
-        return standing(self.ledger, self.project.settings())
+        return self.project.status()
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""A classifier as an MLflow model that carries its own code."""
+"""A model as an MLflow model that carries its own code."""
 
 import shutil
 import uuid
@@ -21,7 +21,7 @@ import bemps_core
 from bemps.tracking.runs import Run, find_run
 from bemps.tracking.store import client, failing_as
 from bemps_core.atomic import scratch
-from bemps_core.project.classifier import Classifier
+from bemps_core.model import Model
 from bemps_core.project.exported import CLASSIFIER, check_model_folder
 from bemps_core.receipts import keep_receipt
 
@@ -31,17 +31,17 @@ _REQUIREMENTS = [
 ]
 
 
-def save_model(classifier: Classifier, folder: Path) -> None:
+def save_model(model: Model, folder: Path) -> None:
     check_model_folder(folder)
     with scratch(folder.resolve()) as work, warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*An input example was not provided")  # It would be one of the user's rows.
         parts, draft = work / CLASSIFIER.name, work / "model"
-        classifier.save(parts)
+        model.write(parts)
         code = shutil.copytree(Path(bemps_core.__file__).parent, work / bemps_core.__name__, ignore=_all_but_code)
         mlflow.pyfunc.save_model(
             str(draft),
             python_model=str(Path(__file__).with_name("served.py")),
-            signature=_signature(classifier),
+            signature=_signature(model),
             artifacts={"classifier": str(parts)},
             code_paths=[str(code)],
             pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in _REQUIREMENTS],
@@ -58,26 +58,24 @@ def _all_but_code(folder: str, names: list[str]) -> list[str]:
     return [name for name in names if name == "__pycache__" or Path(name).suffix not in ("", ".py")]
 
 
-def _signature(classifier: Classifier) -> ModelSignature:
+def _signature(model: Model) -> ModelSignature:
     """Columns have no type, because MLflow would refuse integers for decimals, and dates or prices as text.
 
     MLflow passes on only the columns that are named. A plain list has numbers for names, which must come first.
     """
-    texts: list[Any] = [*range(len(classifier.text)), *dict.fromkeys([*classifier.text, "text"])]
-    names = texts if classifier.text else list(classifier.features)
-    inputs = [ColSpec(AnyType(), name, required=not classifier.text) for name in names]
-    numbers = [
-        ColSpec("double", name, required=False) for name in ("confidence", *(f"p_{c}" for c in classifier.classes))
-    ]
+    texts: list[Any] = [*range(len(model.text)), *dict.fromkeys([*model.text, "text"])]
+    names = texts if model.text else list(model.features)
+    inputs = [ColSpec(AnyType(), name, required=not model.text) for name in names]
+    numbers = [ColSpec("double", name, required=False) for name in ("confidence", *(f"p_{c}" for c in model.classes))]
     return ModelSignature(Schema([*inputs]), Schema([ColSpec("string", "prediction", required=False), *numbers]))
 
 
-def register_model(classifier: Classifier, run: Run, name: str) -> str:
+def register_model(model: Model, run: Run, name: str) -> str:
     """Make it the next version of `name` in MLflow's registry, and return its `models:/` address."""
     with failing_as(f'MLflow could not register "{name}"'):
         info, path = find_run(run), f"models/{uuid.uuid4().hex[:8]}"
         with TemporaryDirectory() as work:
-            save_model(classifier, folder := Path(work, "model"))
+            save_model(model, folder := Path(work, "model"))
             with _patiently():
                 client().log_artifacts(info.run_id, str(folder), path)
         with suppress(MlflowException):  # It exists; any other failure will show in the next call.

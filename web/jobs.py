@@ -13,7 +13,7 @@ from typing import Any
 from bemps_core import progress
 from bemps_core.children import end_descendants
 from bemps_core.desk.desk import LISTED
-from bemps_core.project.folder import Project
+from bemps_core.project.project import Project
 from bemps_core.startup import spare_collections
 
 _NICENESS = 10
@@ -60,30 +60,19 @@ def warm_up() -> None:
     from bemps.flows.embedded import prefect_api
 
     _for_life.enter_context(prefect_api())
-    import bemps.flows.project  # noqa: F401
+    import bemps.flows.workers
+    import bemps.tasks.project  # noqa: F401
+    import bemps_core.project.advance  # noqa: F401
 
 
 def near_in_meaning(path: Path, query: str) -> list[str]:
-    from bemps_core.project import finding
-
-    with _learning(path) as learning:
-        free = ~learning.ids.isin(learning.ledger.taken)
-        return list(learning.ids[finding.search(learning, query, free, 2 * LISTED)])
+    return Project(path).near_in_meaning(query, 2 * LISTED)
 
 
 def doubted(path: Path) -> list[str]:
-    from bemps_core.project import finding
-
-    with _learning(path) as learning:
-        if not learning.ledger.can_learn:
-            return []
-        return list(learning.ids[finding.doubted(learning, learning.ledger.pending, LISTED)])
-
-
-@contextmanager
-def _learning(path: Path) -> Iterator[Any]:
     warm_up()
-    from bemps.flows.project import as_it_stands
+    from bemps.flows.embedded import wait_for_api
+    from bemps.flows.round import PrefectRunner
 
-    with (project := Project(path)).locked():
-        yield as_it_stands(project, project.settings())
+    wait_for_api()
+    return Project(path).doubted(LISTED, PrefectRunner())

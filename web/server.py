@@ -20,7 +20,7 @@ from bemps_core.errors import UserError
 from bemps_core.home import home
 from bemps_core.listening import LOCAL_NAMES, LOOPBACK, App, Scope, header, listen, refuse, same_origin
 from bemps_core.locks import sole
-from bemps_core.project.folder import Project
+from bemps_core.project.project import Project
 
 PORT = 8421
 """A browser keeps unsent answers by address, so the port should be the same each time."""

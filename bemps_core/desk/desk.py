@@ -14,7 +14,6 @@ from bemps_core.errors import UserError
 from bemps_core.project.advice import ON_THE_PAGE
 from bemps_core.project.editing import add_class, describe_class
 from bemps_core.project.folder import Project
-from bemps_core.project.journal import FollowedJournal
 from bemps_core.project.ledger import Ledger
 from bemps_core.project.pace import reason_to_stop
 from bemps_core.project.pool import Pool
@@ -27,7 +26,7 @@ LISTED = 50
 
 class Desk:
     def __init__(self, project: Project) -> None:
-        self.project, self._journal = project, FollowedJournal(project.journal.path)
+        self.project, self._journal = project, project.journal
         self._lock, self._holds, self._pool = RLock(), Holds(), Pool(project.pool, keep=True)
         with self.open() as (ledger, pool):
             self.id, self.name, self.has_texts = ledger.id, ledger.name, bool(ledger.layout.text)

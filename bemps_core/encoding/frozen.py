@@ -22,11 +22,11 @@ from bemps_core import progress
 from bemps_core.devices import Device, PieceSize
 from bemps_core.encoding.models import Model
 from bemps_core.encoding.pooling import Pooling
+from bemps_core.encoding.pretrained import load_model
 from bemps_core.encoding.specification import Specification
 from bemps_core.encoding.store import cached_vectors
 from bemps_core.encoding.tokenising import cut, longest_input, marks, tokenise
 from bemps_core.hashing import digest
-from bemps_core.learners.pretrained import load_model
 
 Readout = Callable[[Any, Tensor, Tensor], Tensor]
 """From a network, token ids and their mask, both [rows, width], to a vector for each row."""

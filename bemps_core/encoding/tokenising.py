@@ -8,9 +8,9 @@ from typing import Any
 from tokenizers import Tokenizer, normalizers
 
 from bemps_core.encoding.models import Model
+from bemps_core.encoding.pretrained import load_tokenizer
 from bemps_core.encoding.specification import read_options
 from bemps_core.errors import UserError
-from bemps_core.learners.pretrained import load_tokenizer
 
 _AT_ONCE = 2000
 _BERT_OPTIONS = {

@@ -1,14 +1,26 @@
-"""What every learner is given, and what it must do."""
+"""What every learner is given and gives back, and finding one by its name."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from importlib import import_module
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-Arrays = dict[str, NDArray[Any]]
-Split = Literal["pool", "test"]
+from bemps_core.errors import UserError
+from bemps_core.features.base import Arrays, Features, Featurizer, Floats
+from bemps_core.plugins import is_plugin, load_plugin
+
+LEARNERS = ("probe", "forest", "finetune")
+"""Each is the module of this package that has a class of its name."""
+OF_THIS_MACHINE = ("folder", "device", "source")
+"""The fields that an exported model leaves out."""
+
+_FEW = 2
+_SLOPE = 0.1
+"""The part of a ceiling that still rises with the probability, so that the rows under it can be ranked."""
 
 
 @dataclass(frozen=True)
@@ -18,12 +30,14 @@ class Labels:
     rows: NDArray[np.int64]
     targets: NDArray[np.int64]
     classes: int
+    validation: "Labels | None" = None
+    """A simulation's fixed validation set."""
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def take(self, positions: NDArray[np.int64]) -> "Labels":
-        return Labels(self.rows[positions], self.targets[positions], self.classes)
+    def take(self, positions: NDArray[Any]) -> "Labels":
+        return replace(self, rows=self.rows[positions], targets=self.targets[positions])
 
     def none(self) -> "Labels":
         return self.take(self.rows[:0])
@@ -35,48 +49,147 @@ class Labels:
         return self.take(order[held:]), self.take(order[:held])
 
 
-@dataclass(frozen=True, kw_only=True)
-class Learner:
-    """Numbered models that turn labels into probabilities. Its fields are all that determines them.
+class Scores(NamedTuple):
+    """All that a round wants of some rows, from one pass over them."""
 
-    Unless a learner says otherwise, model 0 is trained on every label and is the classifier that is
-    evaluated, and models 1 to E are the members, trained only for strategies that want them.
+    probs: Floats
+    unlimited: Floats
+    """What strategies read: `class_ceilings` would hide which rows seem to be of a class that lacks labels."""
+    embedding: Floats | None
+
+
+class Fitted(ABC):
+    """One trained member."""
+
+    @abstractmethod
+    def predict_proba(self, features: Any) -> Floats:
+        """[rows, classes], with a column for every class, labelled or not."""
+
+    @abstractmethod
+    def arrays(self) -> Arrays:
+        """What its learner's `load` needs to make it again."""
+
+    def embed(self, features: Any) -> Floats:
+        """The rows as strategies are to see them, if the learner `learns_features`: [rows, width]."""
+        raise NotImplementedError
+
+    def score(self, features: Features, embed: bool) -> Scores:
+        probs = np.asarray(self.predict_proba(features), np.float32)
+        return Scores(probs, probs, self.embed(features) if embed else None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Learner(ABC):
+    """Fits numbered members to labels. Its fields are all that determines them, and so are their key in the cache.
+
+    Unless a learner says otherwise, member 0 is trained on every label and is the one that predicts. Members 1 to E
+    are the committee, trained only for the strategies that compare them.
     """
 
     members: int = 5
+    source: str = ""
+    """A hash of the user's code, if it runs any."""
 
-    reads: ClassVar[str] = "vectors"
-    """The view of the rows that arrives as `inputs`."""
+    reads: ClassVar[Literal["vectors", "tokens"]] = "vectors"
+    """Whether its features are `Vectors` or `Tokens`."""
     is_network: ClassVar[bool] = False
     """A network needs a process to itself while it trains."""
     learns_features: ClassVar[bool] = False
-    """Whether strategies get their features from `score`, rather than from the view."""
+    """Whether strategies get their features from `Fitted.embed`, rather than those that it was given."""
+
+    @abstractmethod
+    def fit(self, features: Any, labels: Labels, seed: int, member: int) -> Fitted:
+        """`features` are the whole pool's. The same arguments must give the same member."""
+
+    @abstractmethod
+    def load(self, arrays: Arrays, seed: int, member: int) -> Fitted: ...
 
     @property
-    def classifier_models(self) -> Sequence[int]:
-        """The models whose mean is evaluated."""
+    def name(self) -> str:
+        """What `find_learner` knows it by."""
+        module = type(self).__module__
+        return module.split(".")[2] if module.startswith(f"{__package__}.") else f"{module}:{type(self).__name__}"
+
+    @property
+    def predictors(self) -> Sequence[int]:
+        """The members whose mean is the model's prediction."""
         return [0]
 
     @property
-    def member_models(self) -> Sequence[int]:
+    def committee(self) -> Sequence[int]:
         return range(1, self.members + 1)
 
-    def trained_as(self, model: int) -> int:
-        """The model whose weights this one uses."""
-        return model
+    def trained_as(self, member: int) -> int:
+        """The member whose arrays this one is loaded from."""
+        return member
 
-    def train(self, inputs: Arrays, labels: Labels, extra: Labels, seed: int, model: int) -> Arrays:
-        """One model's weights. `extra` is a fixed validation set, usually empty."""
-        raise NotImplementedError
+    def check(self) -> None:  # noqa: B027 (most have nothing to check)
+        """Fail now, and not in the first round, if its fields cannot work."""
 
-    def score(self, weights: Arrays, inputs: Arrays, split: Split, seed: int, model: int) -> Arrays:
-        """`probs`, [rows, classes]; and the pool's `features`, [rows, width], if it learns them.
+    def for_folds(self) -> Self:
+        """A cheaper learner that predicts the same classes, for cross-validation."""
+        return replace(self, members=1)
 
-        Strategies read `unlimited` in place of `probs`, if it is there; see `ceilings`.
-        """
-        raise NotImplementedError
+    def for_export(self, featurizer: Featurizer, members: list[Any]) -> tuple["Learner", Featurizer, list[Any]]:
+        """A model's parts with only what it takes to predict. docs/model.md lists that, and must be kept true."""
+        return self, featurizer, members
+
+    def as_in_format(self, version: int) -> "Learner":
+        """The learner that loads the members of an exported model of this format."""
+        return self
+
+    def with_values(self, values: Mapping[str, Any]) -> Self:
+        """With those of the values for which it has a field."""
+        return replace(self, **{field.name: values[field.name] for field in fields(self) if field.name in values})
 
 
-def model_generator(seed: int, labels: Labels, model: int) -> np.random.Generator:
-    """A stream of its own for each model in each round, so that splits are drawn anew."""
-    return np.random.default_rng([seed, len(labels), model])
+def find_learner(name: str, options: Mapping[str, Any]) -> Learner:
+    """One of ours, or a user's `package.module:Class`, with these fields."""
+    if is_plugin(name):
+        build = load_plugin(name)
+    elif name in LEARNERS:
+        build = getattr(import_module(f"{__package__}.{name}"), name.title())
+    else:
+        raise UserError(f'"{name}" is not a learner. Write your own as package.module:Class.')
+    try:
+        learner = build(**options)
+    except TypeError as error:
+        raise UserError(f'The learner "{name}" cannot be built: {error}') from error
+    if not isinstance(learner, Learner):
+        raise UserError(f'"{name}" must be a subclass of bemps_core.Learner.')
+    return learner
+
+
+def member_generator(seed: int, labels: Labels, member: int) -> np.random.Generator:
+    """A stream of its own for each member in each round, so that splits are drawn anew."""
+    return np.random.default_rng([seed, len(labels), member])
+
+
+def class_ceilings(labels: Labels) -> Floats:
+    """The highest probability that each class may get: [classes].
+
+    A class's name, or a single label that may be a slip, can claim a whole cluster of rows that no other label is near.
+    Calibration cannot see that, because it has no labels there either.
+
+    A class with n labels, where n is few and under half of an even share, gets (n + 1) / (n + 2). Those with none
+    get less if the labels suggest that they are rare: the chance that the next row is of any of them is about the
+    share of labels that are alone in their class (Good 1953), and that is set against their even share.
+    """
+    counts = np.bincount(labels.targets, minlength=labels.classes)
+    ceilings = np.where((counts <= _FEW) & (counts < counts.mean() / 2), (counts + 1) / (counts + 2), 1)
+    if (unseen := counts == 0).any():
+        missing = ((counts == 1).sum() + 1) / (len(labels) + 1)
+        ceilings[unseen] = min(0.5, missing / unseen.mean())
+    return ceilings.astype(np.float32)
+
+
+def under_ceilings(probs: Floats, ceilings: Floats | None) -> Floats:
+    """The probabilities as they are reported: [rows, classes].
+
+    What is cut off is spread by the room that each class has left, so that no other class becomes sure instead.
+    """
+    if ceilings is None or ceilings.min() == 1:
+        return probs
+    kept = np.minimum(probs, ceilings * (1 - _SLOPE * (1 - probs)))
+    room = ceilings - kept
+    return np.asarray(kept + room * ((probs - kept).sum(1) / room.sum(1))[:, None])

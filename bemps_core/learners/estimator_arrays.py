@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, softmax
 
-from bemps_core.learners.base import Arrays
+from bemps_core.features.base import Arrays
 from bemps_core.learners.trees import Floats, sum_of_trees, tree_arrays, trees_of
 
 _TRIALS = 500

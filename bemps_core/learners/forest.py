@@ -2,39 +2,43 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bemps_core.errors import UserError
-from bemps_core.learners.base import Arrays, Labels, Learner, Split, model_generator
+from bemps_core.features.base import Arrays, Featurizer, Floats, Vectors
+from bemps_core.learners.base import Fitted, Labels, Learner, member_generator
 from bemps_core.learners.estimator_arrays import estimator_arrays, estimator_probabilities, probabilities_from
 from bemps_core.learners.trees import round_thresholds, trees_of
 from bemps_core.phrases import one_line
 from bemps_core.plugins import load_plugin, require_source
 
-Floats = NDArray[np.float32]
-
 
 @dataclass(frozen=True)
-class FittedForest:
-    """The function from rows to their probabilities."""
+class FittedEstimator(Fitted):
+    """It could be stored only as a pickle, so its labelled rows are stored instead, and it is fitted again."""
 
     estimator: Any
     rows: Floats
     labels: Labels
+    seen: NDArray[np.int64]
+    """The classes that it was trained on."""
 
-    def __call__(self, rows: Floats) -> Floats:
-        probs, seen = np.zeros((len(rows), self.labels.classes), np.float32), np.unique(self.labels.targets)
+    def predict_proba(self, features: Vectors) -> Floats:
+        probs = np.zeros((len(features), self.labels.classes), np.float32)
         with _explained(self.estimator, self.labels):
-            probs[:, seen] = estimator_probabilities(self.estimator, rows) if len(rows) and len(seen) > 1 else 1
+            is_trivial = not len(features) or len(self.seen) < 2
+            probs[:, self.seen] = 1 if is_trivial else estimator_probabilities(self.estimator, features.dense)
         return probs
 
     def arrays(self) -> Arrays:
-        """What `stored_probabilities` needs to predict the same. They hold no training row."""
-        is_seen = np.isin(np.arange(self.labels.classes), self.labels.targets)
+        return {"rows": self.rows, "targets": self.labels.targets, "classes": np.array([self.labels.classes])}
+
+    def without_rows(self) -> "StoredEstimator":
+        is_seen = np.isin(np.arange(self.labels.classes), self.seen)
         arrays = estimator_arrays(self.estimator, self.rows) if is_seen.sum() > 1 else {}
         if arrays is None:
             raise UserError(
@@ -42,61 +46,82 @@ class FittedForest:
                 "rows or as a pickle. Forests, gradient boosting, linear models and MLPClassifier can be. Change "
                 "classifier in the project's bemps.toml, or classify new rows with: bemps predict PROJECT DATA"
             )
-        return arrays | {"is_seen": is_seen}
+        return StoredEstimator(arrays, is_seen)
 
 
-def stored_probabilities(arrays: Arrays, rows: Floats) -> Floats:
-    probs = np.zeros((len(rows), len(is_seen := arrays["is_seen"])), np.float32)
-    probs[:, is_seen] = probabilities_from(arrays, rows) if is_seen.sum() > 1 else 1
-    return probs
+@dataclass(frozen=True)
+class StoredEstimator(Fitted):
+    """It predicts as the estimator did, and holds no training row."""
+
+    parts: Arrays
+    """Its trees or layers."""
+    is_seen: NDArray[np.bool_]
+    """The classes that had a label."""
+
+    def predict_proba(self, features: Vectors) -> Floats:
+        probs = np.zeros((len(features), len(self.is_seen)), np.float32)
+        probs[:, self.is_seen] = probabilities_from(self.parts, features.dense) if self.is_seen.sum() > 1 else 1
+        return probs
+
+    def arrays(self) -> Arrays:
+        return self.parts | {"is_seen": self.is_seen}
+
+    def without_rows(self) -> "StoredEstimator":
+        return self
 
 
 @dataclass(frozen=True, kw_only=True)
 class Forest(Learner):
-    """A forest's members are groups of trees; another classifier's are copies on their own splits."""
+    """A forest's committee is groups of trees; another classifier's is copies on their own splits."""
 
     trees: int = 100
     classifier: str | None = None
     classifier_options: dict[str, Any] = field(default_factory=dict)
-    classifier_source: str = ""
+    rounds_thresholds: bool = True
+    """Format 1's forests did not, and are fitted again as they were."""
 
-    rounds_thresholds: ClassVar[bool] = True
-
-    def train(self, inputs: Arrays, labels: Labels, extra: Labels, seed: int, model: int) -> Arrays:
-        """A fitted estimator can be stored only as a pickle, so its predictions stand in for its weights."""
-        predict = self.fit(inputs["pool"], labels, seed, model)
-        return {split: predict(inputs[split]) for split in ("pool", "test")}
-
-    def fit(self, pool: Floats, labels: Labels, seed: int, model: int) -> FittedForest:
-        generator = model_generator(seed, labels, model)
-        if model and self.classifier:
-            labels, _ = labels.split(generator)
-        rows, estimator = pool[labels.rows], self.estimator(model)
+    def fit(self, features: Vectors, labels: Labels, seed: int, member: int) -> FittedEstimator:
+        generator, training = member_generator(seed, labels, member), labels
+        if member and self.classifier:
+            training, _ = labels.split(generator)
+        rows, estimator = features.dense[training.rows], self.estimator(member)
         # Members need seeds of their own even if the user fixed one, or they would all agree.
-        states = [k for k, v in estimator.get_params().items() if k.endswith("random_state") and (model or v is None)]
+        states = [k for k, v in estimator.get_params().items() if k.endswith("random_state") and (member or v is None)]
         estimator.set_params(**dict.fromkeys(states, int(generator.integers(2**31))))
-        if len(np.unique(labels.targets)) > 1:
-            with _explained(estimator, labels):
-                estimator.fit(rows, labels.targets)
+        if len(np.unique(training.targets)) > 1:
+            with _explained(estimator, training):
+                estimator.fit(rows, training.targets)
             estimator = getattr(estimator, "best_estimator_", estimator)
-            # Here and not in an export, so that both predict the same. Members are never exported.
-            if self.rounds_thresholds and not model and (trees := trees_of(estimator)):
+            # Here and not in an export, so that both predict the same. The committee is never exported.
+            if self.rounds_thresholds and not member and (trees := trees_of(estimator)):
                 round_thresholds(trees, rows)
-        return FittedForest(estimator, rows, labels)
+        return FittedEstimator(estimator, features.dense[labels.rows], labels, np.unique(training.targets))
 
-    def score(self, weights: Arrays, inputs: Arrays, split: Split, seed: int, model: int) -> Arrays:
-        return {"probs": weights[split]}
+    def load(self, arrays: Arrays, seed: int, member: int) -> Fitted:
+        if "is_seen" in arrays:
+            return StoredEstimator(arrays, arrays["is_seen"])
+        labels = Labels(np.arange(len(arrays["rows"])), arrays["targets"], int(arrays["classes"][0]))
+        return self.fit(Vectors.of(arrays["rows"]), labels, seed, member)
 
-    def estimator(self, model: int = 0) -> Any:
+    def check(self) -> None:
+        self.estimator()
+
+    def for_export(self, featurizer: Featurizer, members: list[Any]) -> tuple[Learner, Featurizer, list[Any]]:
+        return Forest(), featurizer.without_ngrams(), [fitted.without_rows() for fitted in members]
+
+    def as_in_format(self, version: int) -> Learner:
+        return replace(self, rounds_thresholds=version > 1)
+
+    def estimator(self, member: int = 0) -> Any:
         from sklearn.base import BaseEstimator, is_classifier
         from sklearn.ensemble import RandomForestClassifier
 
         build, options = RandomForestClassifier, self.classifier_options
         if self.classifier:
-            require_source(self.classifier, self.classifier_source)
+            require_source(self.classifier, self.source)
             build = load_plugin(self.classifier)
         else:
-            trees = max(1, self.trees // self.members) if model else self.trees
+            trees = max(1, self.trees // self.members) if member else self.trees
             options = {"class_weight": "balanced", "n_estimators": trees} | options
         try:
             estimator = build(**options)
@@ -105,12 +130,6 @@ class Forest(Learner):
         if not isinstance(estimator, BaseEstimator) or not is_classifier(estimator):
             raise UserError(f'"{self.classifier}" must be a scikit-learn classifier, or return one.')
         return estimator
-
-
-class ForestOfFormat1(Forest):
-    """A model of that format holds its labelled rows, and is fitted to them as it was when it was exported."""
-
-    rounds_thresholds = False
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bemps_core.learners.base import Arrays
+from bemps_core.features.base import Arrays
 
 Floats = NDArray[np.floating[Any]]
 

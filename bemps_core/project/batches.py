@@ -1,6 +1,7 @@
 """Dealing a batch out among annotators, and keeping its files in place until it is answered."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,28 @@ from bemps_core.project.ledger import QUEUE, Ledger, Reason, Sheet
 from bemps_core.project.pool import Pool
 from bemps_core.project.shown import EARLIER_LABEL, shown_rows
 from bemps_core.settings import Settings
+
+
+@dataclass(frozen=True)
+class Request:
+    """Which batch is wanted."""
+
+    new: bool = False
+    """Even though one is open."""
+    search: str | None = None
+    second_look: bool = False
+    to_page: bool = False
+    """For the labelling page's queue, and not as files."""
+
+    def __post_init__(self) -> None:
+        if self.search is not None and self.second_look:
+            raise UserError("Pass --search or --second-look, not both.")
+        if self.search is not None and not self.search.strip():
+            raise UserError("--search needs some words to look for.")
+
+    @property
+    def needs_round(self) -> bool:
+        return bool(self.new or self.search or self.second_look)
 
 
 def record_batch(
@@ -107,10 +130,3 @@ def _end(ledger: Ledger, record: Record, sheets: list[Sheet]) -> int:
     rows = {row for sheet in sheets for row in ledger.waiting(sheet)}
     record("cancel", sheets=[sheet.name for sheet in sheets])
     return len(rows)
-
-
-def check_request(search: str | None, second_look: bool) -> None:
-    if search is not None and second_look:
-        raise UserError("Pass --search or --second-look, not both.")
-    if search is not None and not search.strip():
-        raise UserError("--search needs some words to look for.")

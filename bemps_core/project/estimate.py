@@ -2,59 +2,70 @@
 
 from collections.abc import Collection
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bemps_core.hashing import digest
-from bemps_core.project.learning import Learning
 from bemps_core.project.ledger import Draw, Estimate
 from bemps_core.project.sample import draw
+from bemps_core.project.training import Training
 
 _WATCHED = 1000
 """Rows whose predictions are kept, to see how far they move from round to round."""
 
 
-def record_estimate(learning: Learning, new: Draw | None = None) -> None:
-    """Record the draw and this model's predictions. Without a draw, the sample takes in what needs no asking."""
-    new = new or draw(learning.ledger, learning.ids[learning.sample], learning.ledger.answers, 0)[1]
-    facts = make_estimate(learning, learning.ledger.drawn | set(new.rows))
-    with learning.project.journal.writing() as (_, record):
+def free_draw(training: Training) -> Draw:
+    """As much more of the random sample as needs no asking."""
+    return draw(training.ledger, training.ids[training.sample], training.ledger.answers, 0)[1]
+
+
+def estimate_folds(training: Training, new: Draw) -> tuple[Path, ...]:
+    """The cross-validation that `record_estimate` will read, so that a round's workers can do it first."""
+    checked = np.intersect1d(training.rows(training.ledger.drawn | set(new.rows)), training.labels.rows)
+    return training.folds(checked) + (() if training.focus is None else training.folds(training.labels.rows))
+
+
+def record_estimate(training: Training, new: Draw) -> None:
+    """Record the draw and this model's predictions."""
+    facts = make_estimate(training, training.ledger.drawn | set(new.rows))
+    with training.project.journal.writing() as (_, record):
         if new.rows:
             record("draw", **asdict(new))
         if facts:
             record("estimate", **facts)
 
 
-def make_estimate(learning: Learning, drawn: Collection[str]) -> dict[str, Any] | None:
+def make_estimate(training: Training, drawn: Collection[str]) -> dict[str, Any] | None:
     """The facts of an estimate, unless there is no model or the journal has them."""
-    if not learning.ledger.can_learn:
+    if not training.ledger.can_learn:
         return None
-    labels, sample = learning.labels, learning.rows(sorted(drawn))
+    labels, sample = training.labels, training.rows(sorted(drawn))
     checked = np.intersect1d(sample, labels.rows)
-    key = digest(learning.digest, checked.tolist(), learning.focus, learning.ledger.rows)
-    if key in [estimate.digest for estimate in learning.ledger.estimates[-1:]]:
+    key = digest(training.digest, checked.tolist(), training.focus, training.ledger.rows)
+    if key in [estimate.digest for estimate in training.ledger.estimates[-1:]]:
         return None
 
-    predicted, order = learning.probabilities().argmax(1), learning.sample
+    predicted, order = training.probabilities().argmax(1), training.sample
     shares = np.bincount(predicted[order], minlength=labels.classes) / len(order)
-    focus = None if learning.focus is None else _focus(learning, order[predicted[order] == learning.focus])
-    predicted[checked] = learning.held_out(checked).argmax(1)
+    focus = None if training.focus is None else _focus(training, order[predicted[order] == training.focus])
+    predicted[checked] = training.held_out(checked).argmax(1)
     kept = np.union1d(sample, np.setdiff1d(order[:_WATCHED], labels.rows))
-    predictions = dict(zip(learning.ids[kept], learning.numbers[predicted[kept]].tolist(), strict=True))
-    by_class = list(zip(learning.numbers.tolist(), shares.tolist(), strict=True))
-    return asdict(Estimate(len(labels), key, predictions, by_class, focus, learning.ledger.rows))
+    predictions = dict(zip(training.ids[kept], training.numbers[predicted[kept]].tolist(), strict=True))
+    by_class = list(zip(training.numbers.tolist(), shares.tolist(), strict=True))
+    return asdict(Estimate(len(labels), key, predictions, by_class, focus, training.ledger.rows))
 
 
-def _focus(learning: Learning, claimed_rows: NDArray[np.int64]) -> dict[str, Any]:
+def _focus(training: Training, claimed_rows: NDArray[np.int64]) -> dict[str, Any]:
     """A rare class hardly shows in the random sample, so it is also cross-validated on every label."""
-    claimed = learning.held_out(learning.labels.rows).argmax(1) == learning.focus
-    actual = learning.labels.targets == learning.focus
+    claimed = training.held_out(training.labels.rows).argmax(1) == training.focus
+    actual = training.labels.targets == training.focus
     return {
-        "class": int(learning.numbers[learning.focus]),
+        "class": int(training.numbers[training.focus]),
         "right": int((claimed & actual).sum()),
         "claimed": int(claimed.sum()),
         "actual": int(actual.sum()),
-        "rows": learning.keys[claimed_rows[:_WATCHED]].round(12).tolist(),  # A key names a row in every round.
+        "rows": training.keys[claimed_rows[:_WATCHED]].round(12).tolist(),  # A key names a row in every round.
     }

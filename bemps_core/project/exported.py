@@ -40,4 +40,5 @@ def read_manifest(classifier: Path) -> dict[str, Any]:
 
 
 def model_risks(folder: Path) -> list[str]:
-    return risks(read_manifest(folder / CLASSIFIER)["learner"][1])
+    name, options = read_manifest(folder / CLASSIFIER)["learner"]
+    return risks(options | {"learner": name})

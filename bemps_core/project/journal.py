@@ -28,6 +28,9 @@ _SCHEMA = (
     f"PRAGMA user_version = {FORMAT}",
 )
 _EVENTS = "SELECT * FROM events WHERE number > ? ORDER BY number"
+_MOST_REMEMBERED = 4
+_replayed: dict[Path, tuple[list[Any], Ledger]] = {}
+"""Each journal's latest ledger, with its `_marks`, so that a process replays no event twice."""
 
 Record = Callable[..., None]
 """Takes an event's kind, and its facts as keywords. `Ledger` has a method for each kind."""
@@ -47,16 +50,17 @@ class Journal:
         with closing(connect(self.path)) as database:
             database.executescript(";".join(_SCHEMA))
 
-    def read(self) -> Ledger:
+    def read(self, events: int | None = None) -> Ledger:
+        """As it is now, or as it was after so many events. Readers share the ledger, and must not change it."""
         with self._open() as database:
-            return self._replay(database)
+            return self._replay(database, events or _length(database))
 
     @contextmanager
     def writing(self) -> Iterator[tuple[Ledger, Record]]:
         """The ledger, kept up to date, and a way to add to it. Other writers wait, and an error records nothing."""
         with self._open() as database:
             database.execute("BEGIN IMMEDIATE")
-            ledger, now = self._replay(database), datetime.now(UTC).replace(microsecond=0)
+            ledger, now = self._replay(database, _length(database)).copy(), datetime.now(UTC).replace(microsecond=0)
             if _format(database) < FORMAT:  # Each format reads the events of those before it.
                 database.execute(_SCHEMA[-1])
 
@@ -67,6 +71,7 @@ class Journal:
 
             yield ledger, record
             database.execute("COMMIT")
+            self._remember(database, ledger)
             # Afterwards, so that the copy never has an event that the journal lacks; and by one writer at a time.
             database.execute("BEGIN IMMEDIATE")
             self._keep_copy(database)
@@ -102,34 +107,26 @@ class Journal:
         except sqlite3.DatabaseError as error:
             raise failure(self.path, error, self.repair) from error
 
-    def _replay(self, database: sqlite3.Connection, ledger: Ledger | None = None) -> Ledger:
-        ledger = ledger or Ledger()
-        for _, *event in database.execute(_EVENTS, [ledger.length]).fetchall():
+    def _replay(self, database: sqlite3.Connection, length: int) -> Ledger:
+        """From the ledger that this process last made, if the journal still has the same past."""
+        marks, known = _replayed.get(self.path.resolve(), ([], Ledger()))
+        if known.length > length or marks != _marks(database, known.length):
+            known = Ledger()
+        if known.length == length:
+            return known
+        ledger = known.copy()
+        for _, *event in database.execute(f"{_EVENTS} LIMIT ?", [known.length, length - known.length]).fetchall():
             try:
                 _apply(ledger, *event)
             except (AttributeError, LookupError, TypeError, ValueError) as error:
                 raise StorageError(f"{self.path}: event {ledger.length + 1} is damaged. {self.repair}") from error
+        self._remember(database, ledger)
         return ledger
 
-
-class FollowedJournal(Journal):
-    """For a server: it keeps one ledger and reads only new events. One thread at a time may use it, or that ledger."""
-
-    _ledger: Ledger | None = None
-
-    @contextmanager
-    def _open(self) -> Iterator[sqlite3.Connection]:
-        try:
-            with super()._open() as database:
-                yield database
-        except BaseException:
-            self._ledger = None  # It may hold events that were rolled back.
-            raise
-
-    def _replay(self, database: sqlite3.Connection, ledger: Ledger | None = None) -> Ledger:
-        is_restored = self._ledger and _length(database) < self._ledger.length
-        self._ledger = super()._replay(database, None if is_restored else self._ledger)
-        return self._ledger
+    def _remember(self, database: sqlite3.Connection, ledger: Ledger) -> None:
+        if len(_replayed) > _MOST_REMEMBERED:
+            _replayed.clear()
+        _replayed[self.path.resolve()] = _marks(database, ledger.length), ledger
 
 
 def connect(path: Path) -> sqlite3.Connection:
@@ -181,6 +178,11 @@ def _extend(path: Path, journal: sqlite3.Connection) -> bool:
 
 def _apply(ledger: Ledger, time: str, kind: str, facts: str) -> None:
     ledger.apply(datetime.fromisoformat(time).timestamp(), kind, json.loads(facts))
+
+
+def _marks(database: sqlite3.Connection, length: int) -> list[Any]:
+    """The first event and the last, by which another project's journal or another history is told."""
+    return database.execute("SELECT * FROM events WHERE number IN (1, ?)", [length]).fetchall()
 
 
 def _format(database: sqlite3.Connection) -> int:

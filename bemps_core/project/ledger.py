@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from copy import copy, deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -157,6 +158,12 @@ class Ledger:
         """The `file` of each answer from the page, by the key that the page gave it."""
         self.estimates: list[Estimate] = []
 
+    def copy(self) -> "Ledger":
+        """One to which events can be applied. The lists in `answers` and `draws` are replaced, never changed."""
+        other = Ledger()
+        vars(other).update({name: copy(value) for name, value in vars(self).items()}, classes=deepcopy(self.classes))
+        return other
+
     def apply(self, time: float, kind: str, facts: dict[str, Any]) -> None:
         self._time = time
         getattr(self, f"_on_{kind}")(**facts)
@@ -202,7 +209,7 @@ class Ledger:
             )
 
     def _on_draw(self, **facts: Any) -> None:
-        self.draws[self.rows].append(Draw(**facts))
+        self.draws[self.rows] = [*self.draws[self.rows], Draw(**facts)]
 
     def _on_cancel(self, sheets: list[str]) -> None:
         self.cancelled.update(sheets)
@@ -223,7 +230,8 @@ class Ledger:
     def _on_answer(self, who: str, time: float | None = None, **facts: Any) -> None:
         if who.startswith(f"{DATA}, "):  # How format 1 names a twin.
             who, facts["twin"] = who.split(", ", 1)
-        self.answers[facts["row"]].append(Answer(who=self.meet(who), time=time or self._time, **facts))
+        answer = Answer(who=self.meet(who), time=time or self._time, **facts)
+        self.answers[answer.row] = [*self.answers[answer.row], answer]
 
     def meet(self, name: str) -> str:
         """The folded name. It keeps its first spelling, until one with capitals replaces one without."""

@@ -12,9 +12,8 @@ from bemps_core.project.journal import Journal, count_events, set_aside
 from bemps_core.project.ledger import Ledger
 
 
-def restore(path: Path) -> list[str]:
+def restore(project: Project) -> list[str]:
     """Make the fullest sound copy the journal, and say what was done. Nothing is deleted."""
-    project = Project(path)
     journal = project.journal
     with project.locked(), scratch(journal.path) as trial:
         trial.mkdir()

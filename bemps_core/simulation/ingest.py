@@ -11,8 +11,8 @@ from bemps_core.data.dataset import Rows
 from bemps_core.data.labels import in_words
 from bemps_core.data.sampling import fingerprints
 from bemps_core.hashing import digest
-from bemps_core.rounds.cache import Cache
-from bemps_core.rounds.corpus import Corpus
+from bemps_core.round.cache import Cache
+from bemps_core.round.views import Corpus
 from bemps_core.settings import Settings
 from bemps_core.simulation.case import Case
 

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from bemps_core.acquisition.pool import make_pool
 from bemps_core.acquisition.select import choose
 from bemps_core.acquisition.strategies import STRATEGIES
-from bemps_core.learners.base import Arrays, Labels
-from bemps_core.rounds.start import typical_rows
-from bemps_core.rounds.steps import save_labels
+from bemps_core.features.base import Arrays
+from bemps_core.learners.base import Labels
+from bemps_core.round.steps import save_labels, typical_rows
 from bemps_core.simulation.ingest import Ingested
 
 
@@ -23,7 +23,7 @@ class Oracle:
         self.targets = pd.Index(data.classes).get_indexer(self.hidden["label"])
         tested = pd.read_parquet(data.test_labels)["label"]
         self.test_rows = len(tested)
-        self.answers = self._save_answers(tested)
+        self.test_labels = self._save_test_labels(tested)
 
     def reserved(self) -> NDArray[np.int64]:
         """The fixed validation set, the same for every seed."""
@@ -37,12 +37,13 @@ class Oracle:
         return choose(STRATEGIES["random"], pool, self.data.settings.initial).rows.numpy()
 
     def reveal(self, rows: NDArray[np.int64]) -> Path:
-        labels, extra = (Labels(some, self.targets[some], len(self.data.classes)) for some in (rows, self.reserved()))
-        return save_labels(self.data.cache, labels, extra, len(self.ids))
+        validation = Labels(reserved := self.reserved(), self.targets[reserved], len(self.data.classes))
+        labels = Labels(rows, self.targets[rows], validation.classes, validation)
+        return save_labels(self.data.cache, labels, len(self.ids))
 
-    def _save_answers(self, tested: pd.Series) -> Path:
+    def _save_test_labels(self, tested: pd.Series) -> Path:
         classes = self.data.classes
-        answers: Arrays = {"targets": pd.Index([*classes, *sorted(set(tested) - set(classes))]).get_indexer(tested)}
+        test_labels: Arrays = {"targets": pd.Index([*classes, *sorted(set(tested) - set(classes))]).get_indexer(tested)}
         if len(classes) == 2:
-            answers["positive"] = np.array([np.bincount(self.targets, minlength=2).argmin()])
-        return self.data.cache.fill(self.data.cache.path("answers", self.data.data_hash), lambda: answers)
+            test_labels["positive"] = np.array([np.bincount(self.targets, minlength=2).argmin()])
+        return self.data.cache.fill(self.data.cache.path("test labels", self.data.data_hash), lambda: test_labels)

@@ -13,11 +13,10 @@ from numpy.typing import NDArray
 
 from bemps_core.errors import UserError
 from bemps_core.plugins import plugin_source
-from bemps_core.rounds.cache import load
-from bemps_core.rounds.cluster import Cluster
-from bemps_core.rounds.corpus import View, truncation_notes
-from bemps_core.rounds.recipe import make_recipe
-from bemps_core.rounds.state import RoundState
+from bemps_core.round.cache import load
+from bemps_core.round.setup import DaskCluster, make_recipe
+from bemps_core.round.state import RoundState
+from bemps_core.round.views import View, truncation_notes
 from bemps_core.simulation.case import Origin
 from bemps_core.simulation.departures import changed_sizes, changed_strategies
 from bemps_core.simulation.folder import Folder
@@ -31,7 +30,7 @@ _ALL_LABELS, _MANY_CLASSES, _ALL_LABELS_OF_MANY = 50_000, 20, 15_000
 class Simulation:
     """Several of its runs may go on at once, each in a thread."""
 
-    def __init__(self, data: Ingested, folder: Folder, origin: Origin, cluster: Cluster | None = None) -> None:
+    def __init__(self, data: Ingested, folder: Folder, origin: Origin, cluster: DaskCluster | None = None) -> None:
         self._lock, self._latest = Lock(), dict[tuple[str, int], RoundState]()
         self._first_rounds = defaultdict[int, Lock](Lock)
         self._firsts: dict[int, set[Path]] = {}
@@ -166,7 +165,7 @@ class Simulation:
             seed=seed,
             inputs=self.recipe.inputs.path(self.data.cache, self.data.corpus),
             labels=self.oracle.reveal(rows),
-            answers=self.oracle.answers,
+            test_labels=self.oracle.test_labels,
             options=self.settings.options,
         )
 

@@ -10,9 +10,9 @@ from bemps_core.devices import Device
 from bemps_core.encoding import views
 from bemps_core.encoding.frozen import Encoder
 from bemps_core.encoding.models import find_model, has_language_head
+from bemps_core.encoding.pretrained import load_model, load_tokenizer
 from bemps_core.encoding.store import cached_vectors
 from bemps_core.errors import UserError
-from bemps_core.learners.pretrained import load_model, load_tokenizer
 
 
 @pytest.fixture

@@ -35,10 +35,9 @@ from bemps_core.encoding.language import MULTILINGUAL
 from bemps_core.encoding.models import find_model
 from bemps_core.errors import UserError
 from bemps_core.hashing import digest
-from bemps_core.project.classifier import Classifier
+from bemps_core.model import Model
 from bemps_core.project.exported import MANIFEST
-from bemps_core.project.results import classifier
-from bemps_core.rounds.cluster import Cluster
+from bemps_core.round.setup import DaskCluster
 
 E5, WIDTH = "intfloat/e5-small-v2", 32
 TEXTS = ["Where is my Parcel?", "Hi", " Grüße aus MÜNCHEN, 你好! ", "I was charged twice. " * 30 + "Lost key! " * 200]
@@ -247,7 +246,7 @@ def test_cached_rows_are_shared_only_where_they_are_the_same(minilm):
 
 def test_a_folders_revision_and_a_clusters_copy_include_its_modules(build, tmp_path):
     model = find_model(str(folder := build(Pooling(WIDTH, "cls"), Dense(WIDTH, 8))))
-    shared = Cluster(Device(), tmp_path / "cache", [], {}, map).share(model)
+    shared = DaskCluster(Device(), tmp_path / "cache", [], {}).share(model)
     assert find_model(shared).revision == model.revision
     edit(folder / "1_Pooling/config.json", pooling_mode="max")
     assert find_model(str(folder)).revision != model.revision
@@ -255,11 +254,11 @@ def test_a_folders_revision_and_a_clusters_copy_include_its_modules(build, tmp_p
 
 def test_an_export_runs_its_encoder_as_it_was_trained(build, make, messages, tmp_path):
     folder = build(Pooling(WIDTH, "cls", include_prompt=False), Dense(WIDTH, 12), **PROMPTS)
-    trained = classifier(make(messages[:40], model=str(folder)).learning())
-    trained.save(saved := tmp_path / "saved")
+    trained = make(messages[:40], model=str(folder)).training().model
+    trained.write(saved := tmp_path / "saved")
     shutil.rmtree(folder)
     expected = trained.probabilities(messages[["text"]][:40])
-    np.testing.assert_array_equal(Classifier.load(saved, False).probabilities(messages[["text"]][:40]), expected)
+    np.testing.assert_array_equal(Model.read(saved, False).probabilities(messages[["text"]][:40]), expected)
 
     # A manifest that does not say so is from before the authors' files were followed, or copied.
     facts = json.loads((saved / MANIFEST).read_text())
@@ -267,6 +266,6 @@ def test_an_export_runs_its_encoder_as_it_was_trained(build, make, messages, tmp
     (saved / MANIFEST).write_text(json.dumps(facts))
     for part in ("1_Pooling", "2_Dense"):
         shutil.rmtree(saved / "encoder" / part)
-    encoder = replace(Classifier.load(saved, False).encoder, quantised=False)
+    encoder = replace(Model.read(saved, False).featurizer.encoder, quantised=False)
     tokens = AutoModel.from_pretrained(saved / "encoder")(torch.tensor(encoder.tokenise(["Hi"]))).last_hidden_state
     np.testing.assert_allclose(encoder.layers(["Hi"])[-1], tokens.mean(1).detach(), atol=3e-3)

@@ -10,7 +10,8 @@ from scipy.spatial.distance import cdist, pdist
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
-from bemps_core.encoding.table import fit_table, scale_table, table_vectors
+from bemps_core.features.base import Vectors
+from bemps_core.features.table import TableFeaturizer
 from bemps_core.learners.base import Labels
 from bemps_core.learners.forest import Forest
 from bemps_core.learners.probe import Probe
@@ -36,14 +37,18 @@ MESSY = {
 }
 
 
+def fitted(pool):
+    return TableFeaturizer.fit(None, pool, pool[:0], []).featurizer
+
+
 def features(**columns):
     frame = pd.DataFrame(columns)
-    return table_vectors(frame, frame)["pool"]
+    return fitted(frame).transform(frame).dense
 
 
 def accuracy(learner, pool, truth):
-    inputs, labels = {"pool": pool, "test": pool[KNOWN:]}, Labels(np.arange(KNOWN), truth[:KNOWN].astype(int), 2)
-    probs = learner.score(learner.train(inputs, labels, labels.none(), 0, 0), inputs, "test", 0, 0)["probs"]
+    vectors, labels = Vectors.of(pool), Labels(np.arange(KNOWN), truth[:KNOWN].astype(int), 2)
+    probs = learner.fit(vectors, labels, 0, 0).predict_proba(vectors[KNOWN:])
     return (probs.argmax(1) == truth[KNOWN:]).mean()
 
 
@@ -88,8 +93,8 @@ def test_one_wild_embedding_leaves_the_others_apart():
 
 @given(st.lists(st.floats(-3e38, 3e38), min_size=1, max_size=60), st.floats(-1e308, 1e308))
 def test_order_is_kept_and_no_row_lies_far_away(values, new):
-    scaling = fit_table(pd.DataFrame({"column": values}))
-    placed = scale_table(scaling, pd.DataFrame({"column": sorted([*values, new])}))[:, 0]
+    featurizer = fitted(pd.DataFrame({"column": values}))
+    placed = featurizer.transform(pd.DataFrame({"column": sorted([*values, new])})).dense[:, 0]
     assert (np.diff(placed) >= -1e-6).all()
     assert abs(placed).max() < 6
 
@@ -122,18 +127,18 @@ def test_an_embedding_keeps_its_geometry():
 
 def test_the_test_set_shapes_nothing():
     pool = pd.DataFrame({"n": [1.0, 2, 3], "c": ["a", "b", "a"]})
-    strange = table_vectors(pool, pd.DataFrame({"n": [np.nan, 1e300], "c": ["z", None]}))
-    assert np.array_equal(strange["pool"], table_vectors(pool, pool)["pool"])
-    assert np.isfinite(strange["test"]).all()
+    strange = TableFeaturizer.fit(None, pool, pd.DataFrame({"n": [np.nan, 1e300], "c": ["z", None]}), [])
+    assert np.array_equal(strange.pool.dense, fitted(pool).transform(pool).dense)
+    assert np.isfinite(strange.test.dense).all()
 
 
 def test_the_scaling_quotes_no_cell_and_knows_no_rare_value():
     pay = (60_000 + 9000 * SIZE).round(2)
     pool = pd.DataFrame({"pay": pay, "account": 48151623.0, "town": ["Oakby"] * 990 + ["Elmby", "Ashby"] * 5})
-    first, second = fit_table(pool), fit_table(pool)
+    first, second = fitted(pool).scaling, fitted(pool).scaling
     assert not {*map(float, re.findall(r"\d+\.\d+", text := json.dumps(first)))} & {*pay, 48151623.0}
     assert "by" not in text
     assert len(first["town"]["hashes"]) == 1
     assert not any(first["town"]["centre"][1:])
     assert first["town"]["hashes"] != second["town"]["hashes"]
-    assert np.array_equal(scale_table(first, pool), scale_table(second, pool))
+    assert np.array_equal(*(TableFeaturizer(scaling).transform(pool).dense for scaling in (first, second)))

@@ -1,6 +1,7 @@
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
@@ -8,8 +9,8 @@ from bemps_core.data.labels import in_words
 from bemps_core.devices import Device
 from bemps_core.encoding.frozen import Encoder
 from bemps_core.encoding.language import MULTILINGUAL, foreign_languages, with_fitting_model
-from bemps_core.encoding.ngrams import fit_ngrams, weigh_ngrams
-from bemps_core.encoding.views import Texts, vectors
+from bemps_core.features.ngrams import fit_ngrams, weigh_ngrams
+from bemps_core.features.text import TextFeaturizer
 from bemps_core.learners.base import Labels
 from bemps_core.learners.probe import Probe
 from bemps_core.settings import PRESETS, Settings
@@ -31,7 +32,7 @@ def test_ngrams_are_tfidf_of_tokens_and_pairs():
 def test_no_pair_of_a_repeated_passage_is_kept(repeats, place):
     passage, texts = list(range(500, 510)), np.random.default_rng(0).integers(3, 20, size=(200, 8)).tolist()
     texts[:repeats] = [[*text[:place], *passage, *text[place:]] for text in texts[:repeats]]
-    vocabulary = fit_ngrams([[0, 1, *text, 2] for text in texts])["vocabulary"]
+    vocabulary = fit_ngrams([[0, 1, *text, 2] for text in texts]).vocabulary
     assert not np.isin([vocabulary % 2**32, vocabulary // 2**32 - 1], passage[1:-1]).any()
     assert len(vocabulary) > 100
 
@@ -43,15 +44,16 @@ def test_the_words_that_texts_begin_with_are_kept_behind_a_prompt():
 
 def test_class_names_alone_sort_the_rows(minilm, messages):
     classes = sorted(set(messages["label"]))
-    view = vectors(Encoder(minilm, 128, Device()), Texts(messages["text"].tolist(), [], classes))
-    assert (np.array(classes)[(view["pool"] @ view["names"]).argmax(1)] == messages["label"]).mean() > 0.65
+    pool = TextFeaturizer.fit(Encoder(minilm, 128, Device()), messages, messages[:0], classes).pool
+    assert (np.array(classes)[(pool.dense @ pool.prior.names).argmax(1)] == messages["label"]).mean() > 0.65
 
 
 @pytest.mark.parametrize(("pool", "classes"), [(["same"] * 5, 2), (["one"], 1), (["one", "two", "three"], 4)])
 def test_a_pool_with_next_to_nothing_in_it_still_gives_probabilities(minilm, pool, classes):
-    view = vectors(Encoder(minilm, 128, Device()), Texts(pool, ["new"], list("abcd")[:classes]))
+    frames = pd.DataFrame({"text": pool}), pd.DataFrame({"text": ["new"]})
+    view = TextFeaturizer.fit(Encoder(minilm, 128, Device()), *frames, list("abcd")[:classes])
     labels = Labels(np.array([0]), np.array([0]), classes)
-    probs = Probe().score(Probe().train(view, labels, labels, 0, 0), view, "test", 0, 0)["probs"]
+    probs = Probe().fit(view.pool, labels, 0, 0).predict_proba(view.test)
     np.testing.assert_allclose(probs.sum(1), [1], atol=1e-5)
 
 

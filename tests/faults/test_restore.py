@@ -10,7 +10,6 @@ from bemps_core.desk.actions import Give
 from bemps_core.desk.desk import Desk
 from bemps_core.errors import UserError
 from bemps_core.project.labelled import all_answers
-from bemps_core.project.restoring import restore
 
 
 @pytest.fixture
@@ -41,7 +40,7 @@ def test_every_answer_survives_and_the_message_says_how(busy, harm):
     for work in (busy.next, desk.standing):
         with pytest.raises(UserError, match="bemps restore"):
             work()
-    assert "Restored 21 answers" in restore(busy.project.path)[0]
+    assert "Restored 21 answers" in busy.project.restore()[0]
     assert all_answers(busy.project).equals(answers)
     assert (busy.status, desk.standing()["labelled"]) == (status, 21)
     assert len(busy.read(*busy.next())) == 10
@@ -64,18 +63,18 @@ def test_the_next_write_makes_a_lost_copy_again(busy, harm):
     harm(busy.project.journal.copy)
     busy.add({"t299": "big"})
     busy.project.journal.path.unlink()
-    restore(busy.project.path)
+    busy.project.restore()
     assert len(busy.labels) == 22
 
 
 def test_without_the_latest_copy_a_rounds_snapshot_serves_and_the_loss_is_named(busy):
     for path in (busy.project.journal.path, busy.project.journal.copy):
         os.truncate(path, 5000)
-    restored, loss, kept = restore(busy.project.path)
+    restored, loss, kept = busy.project.restore()
     assert ("10 answers" in restored, "later answers are not in it" in loss) == (True, True)
     [damaged] = busy.project.path.glob("journal.sqlite.replaced-*")
     assert (damaged.name in kept, damaged.stat().st_size) == (True, 5000)
     shutil.rmtree(busy.project.snapshots)
     busy.project.journal.path.unlink()
     with pytest.raises(UserError, match="no sound copy"):
-        restore(busy.project.path)
+        busy.project.restore()

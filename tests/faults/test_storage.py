@@ -20,9 +20,9 @@ from bemps_core.errors import UserError, explained
 from bemps_core.project import arrivals, inbox, settling
 from bemps_core.project.batches import open_files
 from bemps_core.project.data import add_data
-from bemps_core.project.folder import Project
 from bemps_core.project.labelled import labelled_rows
 from bemps_core.project.pool import Pool
+from bemps_core.project.project import Project
 
 
 @contextmanager
@@ -85,7 +85,7 @@ def test_a_read_only_project_can_be_seen_and_exported(begun, bemps, tmp_path):
 
 @pytest.mark.parametrize("harm", ["cut", "emptied", "deleted", "moved"])
 def test_the_next_batch_is_the_same_whatever_became_of_the_cache(begun, harm):
-    begun.learning().probabilities()
+    begun.training().probabilities()
     shutil.copytree(original := begun.project.path, copy := begun.folder / "copy")
     expected = begun.read(*begun.next())
     shutil.rmtree(original)
@@ -185,7 +185,7 @@ def test_a_file_that_is_completed_while_it_is_refused_is_read_again(job, monkeyp
 
 def test_a_batch_whose_files_were_never_written_comes_out_with_the_next(begun, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("bemps_core.project.plan.open_files", lambda *_: [])
+        patch.setattr("bemps_core.project.advance.open_files", lambda *_: [])
         begun.next()
     assert [path.name for path in begun.next()] == ["batch-003.xlsx"]
     assert len(begun.read(begun.project.batches / "batch-002.xlsx")) == 10

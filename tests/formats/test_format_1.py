@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 from bemps_core.data.sources import Split
-from bemps_core.project.classifier import open_model
-from bemps_core.project.folder import Project
+from bemps_core.model import Model
+from bemps_core.project.project import Project
 from bemps_core.simulation.publish import write_comparison
 
 KINDS = {"project", "class", "merge", "data", "cover", "batch", "draw", "cancel", "estimate"}
@@ -40,7 +40,9 @@ def test_a_project_has_all_that_it_had_and_goes_on(stored, job, bemps):
 
 
 def test_a_model_predicts(stored):
-    predicted = open_model(stored / "model").predict(Split("rows", pd.DataFrame({"size": [-1.5, 1.5], "weight": 0.0})))
+    predicted = pd.concat(
+        Model.open(stored / "model").predictions(Split("rows", pd.DataFrame({"size": [-1.5, 1.5], "weight": 0.0})))
+    )
     assert list(predicted["prediction"]) == ["small", "big"]
 
 

@@ -2,9 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bemps_core.learners.base import Labels
-from bemps_core.learners.ceilings import class_ceilings, under_ceilings
-from bemps_core.project.results import classifier
+from bemps_core.learners.base import Labels, class_ceilings, under_ceilings
 
 
 def ceilings(*counts):
@@ -28,7 +26,7 @@ def test_only_classes_that_are_far_behind_have_a_ceiling(counts, expected):
 
 def test_limited_probabilities_sum_to_one_and_still_rank_the_rows():
     probs, limits = np.random.default_rng(0).dirichlet([0.2] * 5, 500).astype("f"), ceilings(9, 9, 1, 0, 0)
-    limited = under_ceilings(probs, limits)["probs"]
+    limited = under_ceilings(probs, limits)
     np.testing.assert_allclose(limited.sum(1), 1, atol=1e-5)
     assert (limited <= limits + 1e-6).all()
     untouched = (probs < 0.9 * limits).all(1)
@@ -41,7 +39,7 @@ def test_limited_probabilities_sum_to_one_and_still_rank_the_rows():
 def test_among_many_classes_and_few_labels_a_name_still_decides():
     probs = np.random.default_rng(0).dirichlet([0.05] * 40, 300).astype("f")
     probs = probs[probs.max(1) > 0.6]
-    limited = under_ceilings(probs, ceilings(*[1] * 15, *[0] * 25))["probs"]
+    limited = under_ceilings(probs, ceilings(*[1] * 15, *[0] * 25))
     assert np.array_equal(limited.argmax(1), probs.argmax(1))
     assert limited[:, 15:].max() <= 0.5
 
@@ -63,16 +61,16 @@ def lacking(make, messages, minilm):
 @pytest.mark.parametrize("preset", ["fast", "forest", "paper"])
 def test_no_learner_is_confident_of_a_class_without_labels(lacking, messages, tiny_model, preset):
     values = {"model": tiny_model, "epochs": 1, "members": 2} if preset == "paper" else {}
-    learning = lacking(preset=preset, **values).learning()
-    model = classifier(learning)
-    for probs in (learning.probabilities(), model.probabilities(messages[["text"]])):
+    training = lacking(preset=preset, **values).training()
+    model = training.model
+    for probs in (training.probabilities(), model.probabilities(messages[["text"]])):
         assert probs[:, model.classes.index("login")].max() <= 4 / 25 + 1e-6
         assert model.classes.index("login") not in probs.argmax(1)
 
 
 @pytest.mark.parametrize(("slips", "most"), [(1, 2 / 3), (2, 3 / 4)])
 def test_a_slip_does_not_make_a_class_certain(lacking, slips, most):
-    assert lacking(slips).learning().probabilities()[:, 2].max() <= most + 1e-6
+    assert lacking(slips).training().probabilities()[:, 2].max() <= most + 1e-6
 
 
 def test_batches_and_strategies_still_look_for_the_class(lacking, messages, write_module):

@@ -3,13 +3,13 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from bemps_core.errors import UserError
+from bemps_core.features.base import Vectors
 from bemps_core.learners.base import Labels
 from bemps_core.learners.forest import Forest
 from bemps_core.learners.probe import Probe
 
 TARGETS = np.array([0, 0, 0, 1, 1, 2] * 20)
 FEATURES = (np.eye(4)[TARGETS] + np.random.default_rng(0).normal(size=(120, 4)) / 5).astype(np.float32)
-INPUTS = {"pool": FEATURES[:60], "test": FEATURES[60:]}
 LEARNERS = [
     Probe(),
     Forest(trees=10),
@@ -18,26 +18,29 @@ LEARNERS = [
 ]
 
 
-def predict(learner, rows, model=0, seed=0):
+def predict(learner, rows, member=0, seed=0):
     rows = np.array(rows)
     labels = Labels(rows, TARGETS[rows], 3)
-    weights = learner.train(INPUTS, labels, labels.take(rows[:0]), seed, model)
-    return learner.score(weights, INPUTS, "test", seed, model)["probs"]
+    probs = (fitted := learner.fit(Vectors.of(FEATURES[:60]), labels, seed, member)).predict_proba(
+        test := Vectors.of(FEATURES[60:])
+    )
+    assert np.array_equal(learner.load(fitted.arrays(), seed, member).predict_proba(test), probs)
+    return probs
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_it_learns_and_its_members_differ(learner):
     assert (predict(learner, range(60)).argmax(1) == TARGETS[60:]).mean() > 0.9
-    first, again, second = (predict(learner, range(20), model) for model in (1, 1, 2))
+    first, again, second = (predict(learner, range(20), member) for member in (1, 1, 2))
     assert np.array_equal(first, again)
     assert not np.array_equal(first, second)
 
 
-@pytest.mark.parametrize("model", [0, 1])
+@pytest.mark.parametrize("member", [0, 1])
 @pytest.mark.parametrize("rows", [[5], [0, 1, 2], [0, 1, 2, 5], [3, 5]])
 @pytest.mark.parametrize("learner", LEARNERS)
-def test_missing_classes_and_lone_labels_still_give_probabilities(learner, rows, model):
-    probs = predict(learner, rows, model)
+def test_missing_classes_and_lone_labels_still_give_probabilities(learner, rows, member):
+    probs = predict(learner, rows, member)
     assert probs.shape == (60, 3)
     np.testing.assert_allclose(probs.sum(1), 1, atol=1e-5)
     seen = np.isin(TARGETS[60:], TARGETS[rows])

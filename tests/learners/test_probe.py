@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -7,12 +9,11 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
 from bemps_core.evaluation.metrics import measure
-from bemps_core.learners import logistic
+from bemps_core.features.base import TextPrior, Vectors
 from bemps_core.learners.base import Labels
-from bemps_core.learners.evidence import block_shares
-from bemps_core.learners.head import Head, Rows
-from bemps_core.learners.probe import Probe
-from bemps_core.learners.self_training import self_train
+from bemps_core.learners.probe import Probe, logistic
+from bemps_core.learners.probe.logistic import Head
+from bemps_core.learners.probe.refinements import layer_weights, self_train
 
 CLASSES, WIDTH, ROWS = 3, 40, 1500
 
@@ -28,7 +29,7 @@ def world(distance=0.35, seed=0):
         "pool": rows[:ROWS],
         "test": rows[ROWS:],
         "blocks": np.repeat([0, 1], WIDTH),
-        "scatter": rows[:ROWS].T @ rows[:ROWS],
+        "covariance": rows[:ROWS].T @ rows[:ROWS],
         "names": (centres - centres.mean(0)).T.astype(np.float32) * 12,
     }
     return inputs, targets
@@ -36,8 +37,8 @@ def world(distance=0.35, seed=0):
 
 def figures(inputs, targets, rows, *without):
     learner, labels = Probe(without=without), Labels(np.array(rows), targets[rows], CLASSES)
-    weights = learner.train(inputs, labels, labels, 0, 0)
-    return measure(learner.score(weights, inputs, "test", 0, 0)["probs"], targets[ROWS:], None)
+    pool = replace(Vectors.of(inputs["pool"]), prior=TextPrior(*(inputs[name] for name in TextPrior._fields)))
+    return measure(learner.fit(pool, labels, 0, 0).predict_proba(Vectors.of(inputs["test"])), targets[ROWS:], None)
 
 
 def accuracy(change, labels, *without):
@@ -72,7 +73,7 @@ def test_the_shares_maximise_the_marginal_likelihood():
         )
 
     best = np.exp(minimize(loss, np.zeros(3)).x[:2]) ** 2
-    shares = block_shares([torch.tensor(b).float() for b in blocks], torch.tensor(targets), torch.ones(300), 4)
+    shares = layer_weights([torch.tensor(b).float() for b in blocks], torch.tensor(targets), torch.ones(300), 4)
     np.testing.assert_allclose(shares, best / best.sum(), atol=0.03)
 
 
@@ -82,7 +83,7 @@ def test_ngrams_are_features_like_any_other_however_many_labels_there_are(basis,
     generator = np.random.default_rng(0)
     dense, ngrams = generator.normal(size=(150, 5)).astype("f") / 2, (generator.random((150, 9)) < 0.3).astype("f")
     targets = (dense[:, :3] + ngrams[:, :3] + generator.normal(size=(150, 3)) / 2).argmax(1)
-    rows, shares = Rows(torch.tensor(dense), csr_array(ngrams)), torch.linspace(0.1, 1, 5)
+    rows, shares = Vectors(dense, csr_array(ngrams)), torch.linspace(0.1, 1, 5)
     head = logistic.Problem(rows, torch.tensor(targets), shares, 0.25, torch.zeros(5, 3), 2.0).fit()
 
     plain = np.column_stack([dense * shares.sqrt().numpy(), ngrams * 0.5, np.full(150, 0.1**0.5)])
@@ -102,9 +103,9 @@ def test_self_training_averages_the_head_with_a_discriminant_of_its_own_labels()
         scores = np.column_stack([(pool - mean / 2) @ inverse @ mean for mean in means])
         expected = (logits + scores * np.sqrt(logits.var(1).mean() / scores.var(1).mean())) / 2
 
-    rows = Rows.of({"pool": pool.astype("f")}, "pool")
+    rows = Vectors.of(pool.astype("f"))
     head = Head(torch.tensor(weights).float(), torch.zeros(0, CLASSES), torch.zeros(CLASSES))
-    _, trained = self_train([head.scaled(-2), head], rows, rows.dense.T @ rows.dense, torch.ones(2 * WIDTH))
+    _, trained = self_train([head.scaled(-2), head], rows, rows.tensor.T @ rows.tensor, torch.ones(2 * WIDTH))
     np.testing.assert_allclose(trained.logits(rows), expected, atol=0.01)
 
 

@@ -14,8 +14,8 @@ from playwright.sync_api import expect
 
 from bemps_core.project.batches import cancel_queue
 from bemps_core.project.data import create
-from bemps_core.project.folder import Project
 from bemps_core.project.inbox import add_labels
+from bemps_core.project.project import Project
 from bemps_core.settings import Settings
 
 MARKUP = '<img src=x onerror="window.ran=1"><b>bold</b> &amp;'

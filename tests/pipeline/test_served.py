@@ -17,7 +17,6 @@ import pytest
 from mlflow.exceptions import MlflowException
 
 from bemps.tracking.models import save_model
-from bemps_core.project.results import classifier
 
 TEXTS, CLASSES = ["My parcel is late", "I have forgotten my password"], ["delivery", "login"]
 
@@ -27,7 +26,7 @@ def export(make, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path.copy())  # MLflow puts the model's code on it.
 
     def export(rows, **values):
-        save_model(classifier(make(rows, **values).learning()), tmp_path / "model")
+        save_model(make(rows, **values).training().model, tmp_path / "model")
         return str(tmp_path / "model")
 
     return export

@@ -15,7 +15,6 @@ from bemps_core.errors import UserError
 from bemps_core.project import editing
 from bemps_core.project.inbox import collect
 from bemps_core.project.labelled import all_answers, labelled_rows, left_out
-from bemps_core.project.predictions import classify_pool
 from bemps_core.project.retracting import retract
 
 ANN, BOB = ["big"] * 20, ["small"] * 6 + ["big"] * 14
@@ -301,7 +300,7 @@ def test_every_answer_comes_out_with_its_state_and_the_labels_say_what_they_lack
     assert list(answers) == ["id", "label", "annotator", "time", "file", "note", "state"]
     assert answers.query("state == 'skipped'")[["file", "note"]].to_numpy().tolist() == [["a.csv", "no idea"]]
     assert (pd.Timestamp.now("UTC") - pd.to_datetime(answers["time"])).max() < pd.Timedelta(hours=1)
-    sources = pd.concat(classify_pool(job.learning())).set_index("id")["prediction_source"]
+    sources = pd.concat(job.training().predictions()).set_index("id")["prediction_source"]
     assert list(sources[ids[:4]]) == ["model", "person", "person", "skipped"]
 
 
@@ -313,7 +312,7 @@ def test_identical_texts_keep_the_labels_that_they_came_with(make, tiny_model):
         [*labels[:6], "bad"],
         "No row was left out.",
     )
-    assert list(pd.concat(classify_pool(job.learning()))["prediction"]) == [*labels[:6], "bad"]
+    assert list(pd.concat(job.training().predictions())["prediction"]) == [*labels[:6], "bad"]
     assert job.add(labelled_rows(job.project), force=False).notes[-1].endswith("0 answers saved, 7 known already.")
 
 

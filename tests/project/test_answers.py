@@ -194,7 +194,7 @@ def test_overlap_measures_agreement_and_a_tie_is_asked_again(job, tmp_path):
     job.fill(files[1], lambda row: "big" if row["id"] == shared[0] else "small", job.project.inbox / "y.xlsx")
     [again] = job.next()
     assert job.status["agreement"] == {"share": 0.75, "beyond_chance": pytest.approx(7 / 15), "rows": 4}
-    assert (counts(job), len(job.learning().labels)) == ((9, 10, 0, 1), 9)
+    assert (counts(job), len(job.training().labels)) == ((9, 10, 0, 1), 9)
     assert shared[1] in set(job.read(again)["id"])
     job.add({shared[1]: "small"})
     [disagreement] = job.status["disagreements"]

@@ -8,10 +8,9 @@ from scipy.stats import binomtest
 
 from bemps_core.project.advice import ON_THE_COMMAND_LINE, advise
 from bemps_core.project.data import add_data
-from bemps_core.project.estimate import record_estimate
-from bemps_core.project.folder import Project
 from bemps_core.project.inbox import collect
 from bemps_core.project.ledger import Ledger
+from bemps_core.project.project import Project
 from bemps_core.project.sample import random_order
 from bemps_core.project.standing import wilson
 
@@ -62,8 +61,8 @@ def test_the_random_sample_is_the_start_of_one_shuffle_and_is_unmarked(make, thi
     for _ in range(4):
         job.fill(path := job.next()[0], by_size)
         places |= {place for place, reason in enumerate(reasons(job, path).values()) if reason == "random"}
-    drawn, learning = job.ledger.drawn, job.learning()
-    assert drawn == set(learning.ids[random_order(len(learning.ids), 0)[: len(drawn)]])
+    drawn, training = job.ledger.drawn, job.training()
+    assert drawn == set(training.ids[random_order(len(training.ids), 0)[: len(drawn)]])
     assert len(drawn) > 24  # Rows that the strategy took first belong to it too.
     assert len(places) > 12
 
@@ -73,8 +72,8 @@ def test_the_estimate_never_sees_the_labels_that_it_is_judged_on(make, things):
     for _ in range(2):
         job.fill(job.next()[0], lambda _: str(coin.choice(["a", "b"])))
     collect(job.project)
-    record_estimate(learning := job.learning())
-    assert (learning.probabilities().argmax(1)[learning.labels.rows] == learning.labels.targets).mean() > 0.9
+    with job.project.trained() as training:
+        assert (training.probabilities().argmax(1)[training.labels.rows] == training.labels.targets).mean() > 0.9
     estimate = job.status["estimate"]
     assert estimate["low"] < 0.5 < estimate["high"] < 0.7
     assert estimate["labels"] == 200

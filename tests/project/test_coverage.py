@@ -7,9 +7,7 @@ import pandas as pd
 import pytest
 
 from bemps_core.encoding import frozen
-from bemps_core.project import coverage, pool, preparing
-from bemps_core.project.predictions import classify_pool
-from bemps_core.project.results import classifier
+from bemps_core.project import advance, coverage, pool
 from bemps_core.project.sample import random_order
 
 
@@ -17,7 +15,7 @@ from bemps_core.project.sample import random_order
 def small_sizes(monkeypatch):
     monkeypatch.setattr(coverage, "_SIZES", dict.fromkeys(["text", "table"], coverage._Sizes(60, 20, 100)))
     monkeypatch.setattr(coverage, "_BATCHES", 2)
-    for module in (pool, preparing):
+    for module in (pool, advance):
         monkeypatch.setattr(module, "PIECE", 64)
 
 
@@ -46,22 +44,25 @@ def test_a_search_and_a_prediction_reach_every_row(job, things, by_size):
     for _ in range(3):
         job.fill(job.next()[0], by_size)
     job.next()
-    result = pd.concat(classify_pool(job.learning()), ignore_index=True)
+    result = pd.concat(job.training().predictions(), ignore_index=True)
     assert result["id"].tolist() == things["id"].tolist()
     assert (result["prediction"] == things.apply(by_size, axis=1)).mean() > 0.9
     assert set(result["id"][result["prediction_source"] == "person"]) == set(job.labels)
 
 
 def test_covering_all_screens_what_does_not_fit_and_lasts(job, things, by_size, monkeypatch):
-    monkeypatch.setattr(preparing, "_UNSURE", 20)
-    monkeypatch.setattr(preparing, "_LIKELIEST", 2)
+    monkeypatch.setattr(advance, "_UNSURE", 20)
+    monkeypatch.setattr(advance, "_LIKELIEST", 2)
     for _ in range(3):
         job.fill(job.next()[0], by_size)
     job.next(cover_all=True)
     assert job.status["covered"] == 300
-    held, screened = job.learning(), preparing.prepare(job.project, job.project.settings())
+    held, screened = (
+        job.training(),
+        advance.screen_pool(advance.cover_pool(job.project.path, job.project.settings(), None, None)).training,
+    )
     others = things[~things["id"].isin(held.ids)]
-    margins, is_kept = np.ptp(classifier(held).probabilities(others), axis=1), others["id"].isin(screened.ids)
+    margins, is_kept = np.ptp(held.model.probabilities(others), axis=1), others["id"].isin(screened.ids)
     assert 20 <= is_kept.sum() <= 22
     assert np.sort(margins[is_kept])[19] <= margins[~is_kept].min()
     assert margins[is_kept].mean() < margins[~is_kept].mean()
@@ -70,7 +71,7 @@ def test_covering_all_screens_what_does_not_fit_and_lasts(job, things, by_size, 
 def test_an_interrupted_cover_all_leaves_no_debt(job, by_size, monkeypatch):
     job.fill(job.next()[0], by_size)
     with monkeypatch.context() as patch:
-        patch.setattr(preparing, "_screen", Mock(side_effect=KeyboardInterrupt))
+        patch.setattr(advance, "screen_pool", Mock(side_effect=KeyboardInterrupt))
         with pytest.raises(KeyboardInterrupt):
             job.next(cover_all=True)
     job.next()

@@ -11,7 +11,7 @@ from bemps_core.errors import UserError
 from bemps_core.project import batches
 from bemps_core.project.labelled import labelled_rows
 from bemps_core.project.pace import reason_to_wait
-from bemps_core.project.plan import Plan
+from bemps_core.round.runner import Runner
 
 
 @pytest.fixture
@@ -26,6 +26,19 @@ def give(card, label, who="first"):
 
 def hand(desk, tab="one", held=()):
     return desk.deal(tab, tab, held, [])["hand"]
+
+
+class Interleaved(Runner):
+    """Does something once a batch has been planned, and before it is issued."""
+
+    def __init__(self, meanwhile):
+        self.meanwhile = meanwhile
+
+    def run(self, step, *arguments, after=()):
+        result = super().run(step, *arguments)
+        if step.__name__ == "plan_batch":
+            self.meanwhile(result)
+        return result
 
 
 def ids(cards):
@@ -65,11 +78,12 @@ def test_a_silent_tabs_rows_go_to_another_and_it_is_told(desk, monkeypatch):
 
 
 def test_the_page_and_spreadsheets_never_have_the_same_row(job, desk):
-    plan = Plan(job.learning())
-    plan.fill()
-    on_page = ids(hand(desk))  # While that round runs, from the same random order.
-    assert set(plan.reasons) & job.ledger.pending
-    [path] = plan.issue()
+    def meanwhile(plan):
+        on_page.extend(ids(hand(desk)))  # From the same random order.
+        assert set(plan.reasons) & job.ledger.pending
+
+    on_page = []
+    [path] = job.next(runner=Interleaved(meanwhile))
     in_file = set(job.read(path)["id"])
     for _ in range(8):
         desk.take([give(card, 0) for card in hand(desk)])
@@ -80,10 +94,11 @@ def test_the_page_and_spreadsheets_never_have_the_same_row(job, desk):
 
 def test_a_round_and_the_page_together_keep_to_the_budget(make, things):
     job = make(things, ["big", "small"], budget=12)
-    desk, plan = Desk(job.project), Plan(job.learning(), to_page=True)
-    plan.fill()
-    desk.take([give(card, 0) for card in desk.offer("one", [f"t{n}" for n in range(6)])])
-    assert plan.issue() == []
+    desk = Desk(job.project)
+    runner = Interleaved(
+        lambda _: desk.take([give(card, 0) for card in desk.offer("one", [f"t{n}" for n in range(6)])])
+    )
+    assert job.next(runner=runner, to_page=True) == []
     while cards := hand(desk):
         desk.take([give(card, 1) for card in cards])
     assert len(job.labels) == 12

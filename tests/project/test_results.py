@@ -3,16 +3,14 @@ import pandas as pd
 import pytest
 
 from bemps_core.data.sources import Split, read_split
-from bemps_core.project.classifier import Classifier
+from bemps_core.model import Model
 from bemps_core.project.inbox import collect
-from bemps_core.project.predictions import classify_pool
-from bemps_core.project.results import classifier, fine_tuned
 
 
 def labelled(job, label):
     job.fill(job.next(batch_size=30)[0], label)
     collect(job.project)
-    return job.learning()
+    return job.training()
 
 
 @pytest.mark.parametrize(
@@ -28,11 +26,11 @@ def labelled(job, label):
 def test_a_saved_model_predicts_what_the_project_does(make, messages, table_file, tiny_model, tmp_path, kind, values):
     rows = messages[["text"]] if kind == "text" else pd.read_csv(table_file).drop(columns="label")
     job = make(rows, ["a", "b", "c"], **values | ({"model": tiny_model} if kind == "text" else {}))
-    learning = labelled(job, lambda row: "ab"[len(str(row)) % 2])
-    ours = pd.concat(classify_pool(learning))
-    classifier(learning).save(tmp_path / "model")
+    training = labelled(job, lambda row: "ab"[len(str(row)) % 2])
+    ours = pd.concat(training.predictions())
+    training.model.write(tmp_path / "model")
     assert {path.suffix for path in (tmp_path / "model").rglob("*.*")} <= {".json", ".safetensors", ".txt"}
-    theirs = Classifier.load(tmp_path / "model", remember=False).predict(read_split(job.folder / "rows.csv"))
+    theirs = pd.concat(Model.read(tmp_path / "model", remember=False).predictions(read_split(job.folder / "rows.csv")))
     guessed, columns = ours["prediction_source"] == "model", ["confidence", "p_a", "p_b", "p_c"]
     assert guessed.sum() >= len(rows) - 32
     np.testing.assert_allclose(theirs[guessed][columns], ours[guessed][columns], atol=1e-4)
@@ -44,7 +42,7 @@ def test_the_pool_keeps_its_rows_and_a_persons_label_wins(make, messages, minilm
         rows.assign(prediction="theirs", label=[None, *messages["label"][1:60], None, None, None]), model=minilm.folder
     )
     job.add({"0": (wrong := next(name for name in messages["label"] if name != messages["label"][0]))})
-    result = pd.concat(classify_pool(job.learning()))
+    result = pd.concat(job.training().predictions())
     assert list(result)[:6] == ["id", "text", "prediction (data)", "label", "prediction", "confidence"]
     assert result["prediction_source"].fillna("").tolist() == ["person"] * 61 + ["", "model"]
     assert result["prediction"][[0, 60]].tolist() == [wrong, wrong]
@@ -53,6 +51,8 @@ def test_the_pool_keeps_its_rows_and_a_persons_label_wins(make, messages, minilm
 
 def test_a_fine_tuned_transformer_learns_the_labels(text_job, tmp_path, messages):
     job, truth = text_job
-    fine_tuned(labelled(job, lambda row: truth[row["text"]]), None).save(tmp_path / "model")
-    predicted = Classifier.load(tmp_path / "model").predict(Split("new", messages[["text"]][:80]))["prediction"]
+    labelled(job, lambda row: truth[row["text"]]).fine_tuned(None).write(tmp_path / "model")
+    predicted = pd.concat(Model.read(tmp_path / "model").predictions(Split("new", messages[["text"]][:80])))[
+        "prediction"
+    ]
     assert (predicted == messages["label"][:80]).mean() > 0.6

@@ -17,7 +17,7 @@ from bemps_core.errors import UserError
 from bemps_core.progress import log
 from bemps_core.project import editing
 from bemps_core.project.data import create
-from bemps_core.project.folder import Project
+from bemps_core.project.project import Project
 from bemps_core.settings import Settings
 
 TEXTS = [

@@ -11,9 +11,8 @@ import pytest
 from bemps.tracking.models import save_model
 from bemps_core.encoding.models import find_model
 from bemps_core.errors import UserError
-from bemps_core.project.classifier import open_model
-from bemps_core.project.folder import Project
-from bemps_core.project.results import classifier
+from bemps_core.model import Model
+from bemps_core.project.project import Project
 from bemps_core.settings import Settings
 from bemps_core.simulation.config import read_config
 from bemps_core.trust import require_trusted_working_folder
@@ -89,27 +88,27 @@ def test_only_what_a_folder_says_to_prefect_needs_trust(bemps, tmp_path):
 
 
 def test_a_models_code_and_plug_in_are_not_run(begun, bemps, tmp_path):
-    save_model(classifier(begun.learning()), model := tmp_path / "model")
+    save_model(begun.training().model, model := tmp_path / "model")
     for file in model.rglob("*.py"):
         file.write_text(THEIRS)
     bemps("predict", model, begun.folder / "rows.csv", "--out=a.csv")
     [manifest] = model.rglob("classifier.json")
     manifest.write_text(manifest.read_text().replace('"classifier": null', '"classifier": "theirs:Tree"'))
     with pytest.raises(UserError, match="bemps trust"):
-        open_model(model)
+        Model.open(model)
     assert not (tmp_path / "ran").exists()
     with pytest.raises(UserError, match="not as bemps wrote"):
-        save_model(classifier(begun.learning()), model)
+        save_model(begun.training().model, model)
 
 
 def test_their_encoder_cannot_pass_for_another_in_the_cache(text_job, minilm, tmp_path):
     job, truth = text_job
     job.add_files(job.fill(*job.next(), lambda row: truth[row["text"]]))
-    save_model(ours := classifier(job.learning()), model := tmp_path / "model")
-    assert open_model(model).encoder.key == ours.encoder.key
+    save_model(ours := job.training().model, model := tmp_path / "model")
+    assert Model.open(model).featurizer.encoder.key == ours.featurizer.encoder.key
     [config] = model.rglob("encoder/config.json")
     config.write_text(json.dumps(json.loads(config.read_text()) | {"layer_norm_eps": 1}))
-    assert open_model(model).encoder.key != ours.encoder.key
+    assert Model.open(model).featurizer.encoder.key != ours.featurizer.encoder.key
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,9 @@ from itertools import islice
 
 import pytest
 
-from bemps_core.rounds import steps
-from bemps_core.rounds.corpus import encode
+from bemps_core.round.runner import HERE
+from bemps_core.round.steps import run_round
+from bemps_core.round.views import encode
 from bemps_core.settings import Settings
 from bemps_core.simulation.case import Case, Origin
 from bemps_core.simulation.folder import Folder, locked
@@ -13,7 +14,7 @@ from bemps_core.simulation.simulation import Simulation
 
 @pytest.fixture
 def trained():
-    """Each (labels, model) that `simulate` has trained."""
+    """Each (labels, member) that `simulate` has trained."""
     return []
 
 
@@ -32,8 +33,8 @@ def simulate(tmp_path, trained):
                 encode(ingested.cache, ingested.corpus, view)
             states = (state for run in simulation.runs for state in simulation.rounds(*run))
             for state in islice(states, stop_after):
-                trained.extend((state.n_labels, model) for model in state.models_to_train())
-                simulation.record(state, *steps.run_alone(state))
+                trained.extend((state.n_labels, member) for member in state.members_to_train())
+                simulation.record(state, *run_round(state, HERE))
         return Folder(case.out)
 
     return run

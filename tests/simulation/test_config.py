@@ -5,7 +5,7 @@ import pytest
 
 from bemps_core.acquisition.strategies import STRATEGIES
 from bemps_core.errors import UserError
-from bemps_core.learners.table import LEARNERS
+from bemps_core.learners.base import LEARNERS, find_learner
 from bemps_core.settings import Settings
 from bemps_core.simulation.config import plan, read_config, shipped
 
@@ -116,8 +116,9 @@ def test_a_variants_name_shows_a_flag_that_overrides_it():
     ]
 
 
-@pytest.mark.parametrize("learner", LEARNERS.values())
-def test_a_learner_built_by_hand_has_the_settings_defaults(learner):
+@pytest.mark.parametrize("name", LEARNERS)
+def test_a_learner_built_by_hand_has_the_settings_defaults(name):
+    learner = find_learner(name, {})
     own = {one.name: one.default for one in fields(learner) if one.default is not MISSING}
     shared = own.keys() & Settings.model_fields.keys()
     assert {name: own[name] for name in shared} == Settings().pick(*shared)

@@ -10,8 +10,8 @@ from pandas.testing import assert_frame_equal
 from bemps_core.acquisition.strategies import STRATEGIES
 from bemps_core.errors import UserError
 from bemps_core.evaluation.comparison import compare
-from bemps_core.rounds.corpus import encode, truncation_notes
-from bemps_core.rounds.recipe import make_recipe
+from bemps_core.round.setup import make_recipe
+from bemps_core.round.views import encode, truncation_notes
 from bemps_core.settings import Settings
 from bemps_core.simulation import simulation
 from bemps_core.simulation.case import Case, Origin

@@ -4,6 +4,8 @@ A few hundred labels have far fewer dimensions than their features and n-grams d
 column for every class and a prior on the intercept, so a class with no label keeps a small probability.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -12,7 +14,7 @@ from threadpoolctl import ThreadpoolController
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from bemps_core.learners.head import Head, Rows, product
+from bemps_core.features.base import Vectors
 
 _THREADS = ThreadpoolController()
 _BASIS = 2000
@@ -20,6 +22,27 @@ _BASIS = 2000
 _INTERCEPT_SHARE = 0.1
 _TRUST_VARIANCE = 4.0
 """The prior variance of the one weight on the class names' scores. Its mean is 0, so names must earn any say."""
+
+
+def product(rows: Tensor, weights: Tensor) -> Tensor:
+    """rows @ weights. With few classes it is three times as fast when each class's weights lie together."""
+    return rows @ weights.T.contiguous().T
+
+
+@dataclass(frozen=True)
+class Head:
+    dense: Tensor
+    """[width, classes]"""
+    ngrams: Tensor
+    """[vocabulary, classes]"""
+    intercept: Tensor
+    """[classes]"""
+
+    def logits(self, rows: Vectors) -> Tensor:
+        return product(rows.tensor, self.dense) + torch.from_numpy(rows.ngrams @ self.ngrams.numpy()) + self.intercept
+
+    def scaled(self, factor: float) -> "Head":
+        return Head(factor * self.dense, factor * self.ngrams, factor * self.intercept)
 
 
 def balance(targets: Tensor) -> Tensor:
@@ -35,12 +58,12 @@ class Problem:
     """
 
     def __init__(
-        self, rows: Rows, targets: Tensor, shares: Tensor, ngram_share: float, names: Tensor, prior_variance: float
+        self, rows: Vectors, targets: Tensor, shares: Tensor, ngram_share: float, names: Tensor, prior_variance: float
     ) -> None:
         self.names, self.prior_variance = names, prior_variance
         self.onehot, self.weights = one_hot(targets, names.shape[1]).float(), balance(targets)
         basis = rows[:_BASIS]
-        self.basis = Rows(basis.dense * shares, basis.ngrams * np.float32(ngram_share))
+        self.basis = Vectors((basis.tensor * shares).numpy(), basis.ngrams * np.float32(ngram_share))
         square = self._kernel(basis)
         square.diagonal().add_(1e-6 * square.trace())  # Repeated rows and narrow tables make it singular.
         self.root = torch.linalg.cholesky(square)
@@ -49,18 +72,18 @@ class Problem:
         for start in range(_BASIS, len(targets), _BASIS):
             more = slice(start, start + _BASIS)
             self.design[more] = torch.linalg.solve_triangular(self.root, self._kernel(rows[more]).T, upper=False).T
-        self.hints = rows.dense @ names
+        self.hints = rows.tensor @ names
 
-    def _kernel(self, rows: Rows) -> Tensor:
+    def _kernel(self, rows: Vectors) -> Tensor:
         overlap = torch.from_numpy((rows.ngrams @ self.basis.ngrams.T).toarray())
-        return (rows.dense @ self.basis.dense.T + overlap + _INTERCEPT_SHARE).double()
+        return (rows.tensor @ self.basis.tensor.T + overlap + _INTERCEPT_SHARE).double()
 
     def fit(self, held: Tensor | None = None) -> Head:
         """The head of all labels but those that the mask `held` marks."""
         coordinates, trust = self._solve(self.weights if held is None else self.weights * ~held)
         dual = torch.linalg.solve_triangular(self.root.T, coordinates.double(), upper=True).float()
         ngrams = torch.from_numpy(self.basis.ngrams.T @ dual.numpy())
-        return Head(self.basis.dense.T @ dual + trust * self.names, ngrams, _INTERCEPT_SHARE * dual.sum(0))
+        return Head(self.basis.tensor.T @ dual + trust * self.names, ngrams, _INTERCEPT_SHARE * dual.sum(0))
 
     def _solve(self, weights: Tensor) -> tuple[Tensor, Tensor]:
         classes = self.onehot.shape[1]

@@ -5,12 +5,11 @@ The encoder's own tokenizer cuts the words, which suits any script and gives unk
 
 from collections.abc import Iterable
 from itertools import chain, takewhile
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-
-from bemps_core.learners.base import Arrays
 
 _VOCABULARY = 2**16
 _ROWS = 5
@@ -18,7 +17,13 @@ _NEIGHBOURS = 3
 _PAIR = 2**32
 
 
-def fit_ngrams(tokens: list[list[int]]) -> Arrays:
+class Ngrams(NamedTuple):
+    vocabulary: NDArray[np.int64]
+    """The n-grams' codes, in order."""
+    idf: NDArray[np.float32]
+
+
+def fit_ngrams(tokens: list[list[int]]) -> Ngrams:
     """The commonest n-grams among those that are in free use, and their inverse document frequencies.
 
     The vocabulary goes into exported models, where the pairs of a passage could be chained back together. So an n-gram
@@ -32,17 +37,17 @@ def fit_ngrams(tokens: list[list[int]]) -> Arrays:
     free = np.flatnonzero((frequencies >= _ROWS) & (variety >= _NEIGHBOURS))
     kept = np.sort(free[np.argsort(-frequencies[free], kind="stable")[:_VOCABULARY]])
     idf = 1 + np.log((1 + len(tokens)) / (1 + frequencies[kept]))
-    return {"vocabulary": distinct[kept], "idf": idf.astype(np.float32)}
+    return Ngrams(distinct[kept], idf.astype(np.float32))
 
 
-def weigh_ngrams(fitted: Arrays, tokens: list[list[int]]) -> csr_array:
+def weigh_ngrams(ngrams: Ngrams, tokens: list[list[int]]) -> csr_array:
     """[rows, vocabulary], each row of length 1."""
-    vocabulary = fitted["vocabulary"]
+    vocabulary, idf = ngrams
     rows, codes = _occurrences(tokens)
     columns = np.searchsorted(vocabulary, codes)
     known = np.append(vocabulary, -1)[columns] == codes
     matrix = _counts(rows[known], columns[known], len(tokens), len(vocabulary))
-    matrix.data = (1 + np.log(matrix.data)) * fitted["idf"][matrix.indices]
+    matrix.data = (1 + np.log(matrix.data)) * idf[matrix.indices]
     matrix.data /= np.repeat(np.sqrt(matrix.power(2).sum(1)), np.diff(matrix.indptr))
     return matrix
 

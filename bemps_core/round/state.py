@@ -6,16 +6,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bemps_core.acquisition.strategies import Options, find_strategy
-from bemps_core.learners.base import Learner, Split
-from bemps_core.rounds.cache import Cache, is_cached
+from bemps_core.learners.base import Learner
+from bemps_core.round.cache import Cache, is_cached
+from bemps_core.round.views import Part
 
 
 class Output(NamedTuple):
-    """One model's probabilities on the pool or the test set."""
+    """One member's probabilities on the pool or the test set."""
 
-    model: int
-    split: Split
-    with_features: bool = False
+    member: int
+    part: Part
+    is_embedded: bool = False
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class RoundState:
     """The learner's view of the rows."""
     labels: Path
     """The labels so far; see `steps.save_labels`."""
-    answers: Path | None = None
+    test_labels: Path | None = None
     """The test set's classes, which only evaluation reads. A project has none."""
     strategy: str = "random"
     strategy_source: str = ""
@@ -48,6 +49,10 @@ class RoundState:
     """Other rows that must not be picked."""
     focus: int | None = None
     """The class that matters most."""
+    predicts_pool: bool = False
+    """Whether the pool's predictions are wanted, whatever the strategy reads."""
+    folds: tuple[Path, ...] = ()
+    """Files of labelled rows, each to be predicted without their labels; see `steps.save_folds`."""
 
     @cached_property
     def needs(self) -> tuple[str, ...]:
@@ -60,35 +65,42 @@ class RoundState:
 
     @property
     def test_outputs(self) -> list[Output]:
-        return [Output(model, "test") for model in self.learner.classifier_models if self.answers]
+        return [Output(member, "test") for member in self.learner.predictors if self.test_labels]
 
     @property
     def pool_outputs(self) -> list[Output]:
         """What the strategy reads; learnt features come from the first of them."""
         learnt = "features" in self.needs and self.learner.learns_features
         if "members" in self.needs:
-            models = self.learner.member_models
+            members = self.learner.committee
         elif "probs" in self.needs:
-            models = self.learner.classifier_models
+            members = self.learner.predictors
         else:
-            models = [0] if learnt else []
-        return [Output(model, "pool", learnt and model == models[0]) for model in models]
+            members = [0] if learnt else []
+        return [Output(member, "pool", learnt and member == members[0]) for member in members]
 
     @property
     def outputs(self) -> list[Output]:
-        return self.pool_outputs + self.test_outputs
+        scored = {output.member for output in self.pool_outputs}
+        rest = [
+            Output(member, "pool") for member in self.learner.predictors if self.predicts_pool and member not in scored
+        ]
+        return self.pool_outputs + rest + self.test_outputs
 
-    def models_to_train(self) -> list[int]:
+    def members_to_train(self) -> list[int]:
         """Those that have something left to score, and no weights to do it with."""
         missing = [output for output in self.outputs if not is_cached(self.output_path(output))]
-        models = sorted({self.learner.trained_as(output.model) for output in missing})
-        return [model for model in models if not is_cached(self.weights_path(model))]
+        members = sorted({self.learner.trained_as(output.member) for output in missing})
+        return [member for member in members if not is_cached(self.weights_path(member))]
 
-    def weights_path(self, model: int) -> Path:
-        return self.cache.path("weights", self._training, self.learner.trained_as(model))
+    def weights_path(self, member: int) -> Path:
+        return self.cache.path("weights", self._training, self.learner.trained_as(member))
 
     def output_path(self, output: Output) -> Path:
-        return self.cache.path("features" if output.with_features else "probabilities", self._training, output)
+        return self.cache.path("embedded" if output.is_embedded else "probabilities", self._training, output)
+
+    def held_out_path(self, fold: Path) -> Path:
+        return self.cache.path("held out", self._training, fold.name)
 
     @property
     def gains_path(self) -> Path:
@@ -100,14 +112,14 @@ class RoundState:
 
     @property
     def metrics_path(self) -> Path:
-        return self.cache.path("metrics", self._training, self.answers and self.answers.name)
+        return self.cache.path("metrics", self._training, self.test_labels and self.test_labels.name)
 
     @property
     def paths(self) -> set[Path]:
         """The files that another round with these labels could reuse."""
-        models = {*self.learner.classifier_models, *self.learner.member_models}
-        featured = {self.output_path(Output(model, "pool", True)) for model in models}
-        return {self.weights_path(model) for model in models} | featured
+        members = {*self.learner.predictors, *self.learner.committee}
+        featured = {self.output_path(Output(member, "pool", True)) for member in members}
+        return {self.weights_path(member) for member in members} | featured
 
     @property
     def _training(self) -> tuple[object, ...]:

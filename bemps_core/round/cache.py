@@ -19,10 +19,10 @@ from safetensors.numpy import load_file, save_file
 
 from bemps_core import __version__
 from bemps_core.atomic import replacing, write_text
+from bemps_core.features.base import Arrays
 from bemps_core.hashing import digest
-from bemps_core.learners.base import Arrays
 
-_BULKY = ("weights", "features", "gains")
+_BULKY = ("weights", "embedded", "gains")
 _OURS = "[0-9a-f]" * 20 + ".*"
 
 

@@ -1,39 +1,51 @@
 """A table's columns as one matrix of numbers, on a scale that suits trees, linear models and distances alike."""
 
-from typing import Any
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bemps_core.encoding.categories import category_features, fit_categories
-from bemps_core.encoding.numbers import fit_numbers, number_features, rounded
-from bemps_core.learners.base import Arrays
+from bemps_core.features.base import Arrays, Featurized, Featurizer, Vectors
+from bemps_core.features.categories import category_features, fit_categories
+from bemps_core.features.numbers import fit_numbers, number_features, rounded
 
 _FARTHEST = 8
 """An embedding is pulled in to this many times the rows' median distance from their middle."""
 
 
-def table_vectors(pool: pd.DataFrame, test: pd.DataFrame) -> Arrays:
-    """Centred features, with every statistic taken from the pool alone."""
-    scaling = fit_table(pool)
-    return {"pool": scale_table(scaling, pool), "test": scale_table(scaling, test)}
+@dataclass(frozen=True)
+class TableFeaturizer(Featurizer):
+    """Its features are centred."""
 
+    scaling: dict[str, Any]
+    """For each column, JSON values. They go into exported models, so they quote no cell."""
 
-def fit_table(pool: pd.DataFrame) -> dict[str, Any]:
-    """All that `scale_table` needs, as JSON values. It goes into exported models, so it quotes no cell."""
-    scaling = {}
-    for name, column in pool.items():
-        scaling[name] = facts = _fit(column)
-        if "centre" not in facts:
-            facts["centre"] = _features(facts, column).mean(0, dtype=np.float64).round(3).tolist()
-    return scaling
+    encoder = None
 
+    @classmethod
+    def fit(cls, encoder: None, pool: pd.DataFrame, test: pd.DataFrame, classes: Sequence[str]) -> Featurized:
+        scaling = {}
+        for name, column in pool.items():
+            scaling[name] = facts = _fit(column)
+            if "centre" not in facts:
+                facts["centre"] = _features(facts, column).mean(0, dtype=np.float64).round(3).tolist()
+        return Featurized(featurizer := cls(scaling), featurizer.transform(pool), featurizer.transform(test))
 
-def scale_table(scaling: dict[str, Any], rows: pd.DataFrame) -> NDArray[np.float32]:
-    parts = [_features(facts, rows[name]) - np.float32(facts["centre"]) for name, facts in scaling.items()]
-    matrix = np.hstack(parts, dtype=np.float32)
-    return matrix if matrix.shape[1] else np.zeros((len(rows), 1), np.float32)
+    @classmethod
+    def load(cls, encoder: None, arrays: Arrays) -> Self:
+        return cls(json.loads(arrays["scaling"].tobytes()))
+
+    def arrays(self) -> Arrays:
+        return {"scaling": np.frombuffer(json.dumps(self.scaling).encode(), np.uint8)}
+
+    def transform(self, rows: pd.DataFrame) -> Vectors:
+        parts = [_features(facts, rows[name]) - np.float32(facts["centre"]) for name, facts in self.scaling.items()]
+        matrix = np.hstack(parts, dtype=np.float32)
+        return Vectors.of(matrix if matrix.shape[1] else np.zeros((len(rows), 1), np.float32))
 
 
 def _fit(column: pd.Series) -> dict[str, Any]:

@@ -1,23 +1,47 @@
 """From settings to the learner and the views that a round works with."""
 
-from dataclasses import asdict, dataclass, fields
+import shutil
+from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any
 
 from bemps_core.acquisition.strategies import find_strategy
+from bemps_core.atomic import replacing
 from bemps_core.devices import Device, find_device
 from bemps_core.encoding.frozen import Encoder
-from bemps_core.encoding.models import find_model, has_language_head
+from bemps_core.encoding.models import Model, find_model, has_language_head
 from bemps_core.errors import UserError
-from bemps_core.learners.base import Learner
-from bemps_core.learners.forest import Forest
-from bemps_core.learners.table import LEARNERS
+from bemps_core.learners.base import Learner, find_learner
 from bemps_core.plugins import plugin_source
-from bemps_core.rounds.cluster import Cluster
-from bemps_core.rounds.corpus import View
+from bemps_core.round.views import View
 from bemps_core.settings import PRESETS, Settings
 
+_UNDESCRIBED = ("folder", "device", "rounds_thresholds")
 _SURPRISAL_LENGTH = 128
 """ALPS compares texts position by position, over this many tokens, as its paper does."""
+
+
+@dataclass(frozen=True)
+class DaskCluster:
+    """Other machines on which members train, as the core knows them."""
+
+    device: Device
+    """The workers', which need not be this machine's."""
+    cache: Path
+    """The one folder that they are known to share with us."""
+    workers: list[str]
+    resources: dict[str, int]
+    """What each task asks for."""
+
+    def share(self, model: Model) -> str:
+        """The folder of a copy of the model that the workers can read."""
+        folder = self.cache / "models" / model.revision
+        for file in model.files:
+            copy = folder / file.relative_to(model.folder)
+            if not copy.exists() or copy.stat().st_size != file.stat().st_size:
+                with replacing(copy) as temporary:
+                    shutil.copyfile(file, temporary)
+        return str(folder)
 
 
 @dataclass(frozen=True)
@@ -25,7 +49,7 @@ class Recipe:
     learner: Learner
     device: Device
     """Where members train and batches are chosen."""
-    cluster: Cluster | None
+    cluster: DaskCluster | None
     inputs: View
     features: dict[str, View | None]
     """For each strategy, the view that it reads."""
@@ -39,12 +63,12 @@ class Recipe:
         return list(dict.fromkeys(view for view in (self.inputs, self.start, *self.features.values()) if view))
 
 
-def make_recipe(settings: Settings, kind: str, cluster: Cluster | None = None) -> Recipe:
+def make_recipe(settings: Settings, kind: str, cluster: DaskCluster | None = None) -> Recipe:
     """`settings` are resolved. Models are downloaded if need be, but none is loaded."""
     assert settings.preset
     assert settings.model
     assert settings.max_length
-    name = PRESETS[settings.preset]["learner"]
+    name = settings.learner or PRESETS[settings.preset]["learner"]
     here = find_device((settings.without_cluster() if cluster else settings).device)
     device = cluster.device if cluster else here
     encoder = (
@@ -53,15 +77,14 @@ def make_recipe(settings: Settings, kind: str, cluster: Cluster | None = None) -
         else None
     )
 
-    values: dict[str, Any] = settings.model_dump() | {"device": device}
-    values["classifier_source"] = plugin_source(settings.classifier or "")
+    values: dict[str, Any] = {"device": device, "source": plugin_source(settings.learner or settings.classifier or "")}
+    learner = find_learner(name, settings.learner_options)
+    # A user's learner may have a field that is named like a setting of ours by chance.
+    values = (settings.pick("members") if settings.learner else settings.model_dump()) | values
     if encoder:
-        values |= asdict(encoder.model)
-        if cluster and LEARNERS[name].is_network:
-            values["folder"] = cluster.share(encoder.model)
-    learner = LEARNERS[name](**{field.name: values[field.name] for field in fields(LEARNERS[name])})
-    if isinstance(learner, Forest):
-        learner.estimator()  # Fails now, not in the first round, if the user's classifier cannot be built.
+        shared = cluster.share(encoder.model) if cluster and learner.is_network else encoder.model.folder
+        values |= {"folder": shared, "revision": encoder.model.revision}
+    (learner := learner.with_values(values | settings.learner_options)).check()
 
     def features(strategy: str) -> View | None:
         plugin_source(strategy)  # Loads it anew if it has changed.
@@ -74,7 +97,7 @@ def make_recipe(settings: Settings, kind: str, cluster: Cluster | None = None) -
 
     description = {"learner": name, **settings.pick("start", "initial", "batch_size", "language_model")}
     description |= asdict(settings.options)
-    description |= {key: value for key, value in asdict(learner).items() if key not in ("folder", "device")}
+    description |= {key: value for key, value in asdict(learner).items() if key not in _UNDESCRIBED}
     if settings.validation == "fixed":
         description["validation_size"] = settings.validation_size
     if encoder:

@@ -1,0 +1,234 @@
+"""A project's round, from its labels to its next batch: the steps, and their order."""
+
+import math
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bemps_core import progress
+from bemps_core.plugins import plugin_source
+from bemps_core.progress import log
+from bemps_core.project import coverage, finding
+from bemps_core.project.batches import Request, next_number, open_files, record_batch, record_queue
+from bemps_core.project.estimate import estimate_folds, free_draw, record_estimate
+from bemps_core.project.folder import Project
+from bemps_core.project.ledger import Draw, Ledger, Reason
+from bemps_core.project.pool import PIECE, Pool
+from bemps_core.project.sample import draw
+from bemps_core.project.shown import shown_rows
+from bemps_core.project.training import Snapshot, Training
+from bemps_core.project.words import holding_words
+from bemps_core.report.project import write_project_report
+from bemps_core.round.cache import is_cached, load_one
+from bemps_core.round.runner import Runner
+from bemps_core.round.setup import DaskCluster
+from bemps_core.round.state import RoundState
+from bemps_core.round.steps import typical_rows
+from bemps_core.round.views import encode, truncation_notes
+from bemps_core.settings import Settings
+from bemps_core.suitability import idle_settings
+
+_UNSURE, _LIKELIEST = 4000, 2000
+"""What screening keeps: the rows with the smallest margins, and the likeliest of each class, in all."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    reasons: dict[str, Reason]
+    """The rows that need no model to be chosen, and why each is asked."""
+    draw: Draw
+    size: int
+    state: RoundState | None
+    """The round that chooses the rest and makes the estimate, once there are labels to learn from."""
+
+
+def next_batch(project: Project, settings: Settings, request: Request, runner: Runner) -> list[Path]:
+    """Run a round, and return the files of its batch. The caller holds the project's lock."""
+
+    def encoded(snapshot: Snapshot) -> Training:
+        training = snapshot.training
+        view = runner.run(encode, training.cache, training.corpus, training.recipe.inputs)
+        for note in truncation_notes(view):
+            log.info("%s", note)
+        return training
+
+    cluster = runner.cluster(settings, project.cache.resolve())
+    training = encoded(snapshot := runner.run(cover_pool, project.path, settings, cluster, request.search))
+    unseen = len(training.beyond)
+    if unseen and training.ledger.can_learn and not request.search:
+        screening = replace(training.state, name=f"{training.state.name} · screening", predicts_pool=True)
+        runner.round(screening, training.recipe, settings)
+        training, unseen = encoded(snapshot := runner.run(screen_pool, snapshot)), 0
+    plan = runner.run(plan_batch, snapshot, request, unseen)
+    chosen = runner.round(plan.state, training.recipe, settings).batch if plan.state else None
+    files = runner.run(issue_batch, snapshot, request, plan, chosen)
+    runner.publish(snapshot)
+    return files
+
+
+def doubted_rows(project: Project, settings: Settings, most: int, runner: Runner) -> list[str]:
+    """The labelled rows that a second look would ask, for a page that lists them. The caller holds the lock."""
+    training = Snapshot.of(project, settings, runner.cluster(settings, project.cache.resolve())).training
+    if not training.ledger.can_learn:
+        return []
+    state = replace(training.state, name=f"{training.ledger.name} · review", folds=training.folds(training.labels.rows))
+    if not all(is_cached(state.held_out_path(fold)) for fold in state.folds):
+        runner.round(state, training.recipe, settings)
+    return list(training.ids[finding.doubted(training, training.ledger.pending, most)])
+
+
+def cover_pool(path: Path, settings: Settings, cluster: DaskCluster | None, search: str | None) -> Snapshot:
+    """Let the working subset grow. Rows that hold the words of a `search` come in from all of the pool."""
+    snapshot = Snapshot.of(project := Project(path), settings, cluster)
+    ledger = project.journal.read(snapshot.events)
+    snapshot = replace(snapshot, cover=coverage.wanted(ledger, settings))
+    if search:
+        most = len(ledger.taken) + 4 * settings.batch_size
+        snapshot = snapshot.including(holding_words(Pool(project.pool).pieces(), ledger.layout, search, most))
+    for note in idle_settings(settings, ledger.layout.kind):
+        log.warning("%s", note)
+    return snapshot
+
+
+def screen_pool(snapshot: Snapshot) -> Snapshot:
+    """Of the covered rows that do not fit in memory, take in those that a strategy or a rare class could want."""
+    training = snapshot.training
+    pool, classes = training.pool, len(training.numbers)
+    kept, probs = np.zeros(0, np.int64), np.zeros((0, classes), np.float32)
+    with progress.bar("Screening the pool", len(training.beyond)) as advance:
+        for chunk in np.split(training.beyond, range(PIECE, len(training.beyond), PIECE)):
+            kept = np.concatenate([kept, chunk])
+            probs = np.concatenate([probs, training.model.probabilities(pool.take(chunk).inputs)])
+            second, first = np.sort(probs)[:, -2:].T
+            likeliest = np.argsort(-probs, 0, kind="stable")[: max(1, _LIKELIEST // classes)]
+            best = np.union1d(np.argsort(first - second, kind="stable")[:_UNSURE], likeliest)
+            kept, probs = kept[best], probs[best]
+            advance(len(chunk))
+    return snapshot.including(list(pool.ids[kept]))
+
+
+def plan_batch(snapshot: Snapshot, request: Request, unseen: int) -> Plan:
+    """`unseen` counts the covered rows that are not in the working subset, and were not screened."""
+    training = snapshot.training
+    # Only now, so that Ctrl-C can take back a --cover-all that turns out to take hours.
+    if (rows := min(snapshot.cover, training.ledger.distinct) - unseen) > training.ledger.covered:
+        with training.project.journal.writing() as (_, record):
+            record("cover", rows=rows)
+    return _Planner(training).plan(request)
+
+
+def issue_batch(snapshot: Snapshot, request: Request, plan: Plan, chosen: Path | None) -> list[Path]:
+    """Record the batch with the estimate of this round's model, and write its files and the report."""
+    training, reasons = snapshot.training, dict(plan.reasons)
+    project, settings = training.project, training.settings
+    if request.second_look:
+        reasons |= dict.fromkeys(training.ids[finding.doubted(training, training.ledger.pending, plan.size)], "doubted")
+    elif chosen:
+        reasons |= dict.fromkeys(training.ids[load_one(chosen, "rows")], "chosen")
+    record_estimate(training, plan.draw)
+    guesses = _guesses(training, reasons) if request.to_page and training.ledger.can_learn else {}
+    with project.journal.writing() as (ledger, record):
+        number, reasons = next_number(project, ledger), _still_wanted(ledger, reasons, settings.budget)
+        if reasons and request.to_page:
+            record_queue(ledger, record, number, reasons, guesses)
+        elif reasons:
+            record_batch(ledger, record, number, reasons, settings)
+    training.prune()
+    files = open_files(project, settings, number) if reasons else []
+    if reasons:
+        project.journal.snapshot(project.snapshots / f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-round-{number:03}.sqlite")
+    else:
+        log.info("There is nothing to ask%s.", ": the budget is spent" if plan.size < settings.batch_size else "")
+    write_project_report(project, settings)
+    return files
+
+
+class _Planner:
+    """Rows are added from the surest claim on a place down; the strategy fills what is left."""
+
+    def __init__(self, training: Training) -> None:
+        self.training, self.ledger, self.settings = training, training.ledger, training.settings
+        self.reasons: dict[str, Reason] = {}
+        self.draw, self.size = free_draw(training), self.settings.batch_size
+        self.free = ~training.ids.isin(self.ledger.taken)
+        # A misspelt column must fail now, not once the batch is in the journal.
+        shown_rows(training.pool, self.ledger.layout, [], self.settings.show_columns)
+
+    @property
+    def room(self) -> int:
+        return self.size - len(self.reasons)
+
+    def plan(self, request: Request) -> Plan:
+        training, state, folds = self.training, None, tuple[Path, ...]()
+        if request.search:
+            self._keep_to_budget()
+            self._add(finding.search(training, request.search, self.free, self.room), "searched")
+        elif request.second_look:
+            self.ledger.require_labels()
+            folds = training.folds(training.labels.rows)
+        else:
+            state = self._usual()
+        if self.ledger.can_learn:
+            folds = tuple(dict.fromkeys(folds + estimate_folds(training, self.draw)))
+            state = replace(state or training.state, predicts_pool=True, folds=folds)
+        return Plan(self.reasons, self.draw, self.size, state)
+
+    def _usual(self) -> RoundState | None:
+        training, ledger = self.training, self.ledger
+        self._add(training.rows(ledger.disputed[: (self.size + 1) // 2]), "disputed")
+        self._keep_to_budget()
+        share = min(self.room, math.ceil(self.settings.random_share * self.size))
+        rows, self.draw = draw(ledger, training.ids[training.sample], ledger.taken, share)
+        self._add(training.rows(rows), "random")
+        self._add(finding.like_names(training, self.free, self.room // 3), "chosen")
+
+        out = training.rows(sorted(ledger.pending - ledger.answers.keys()))
+        alike = finding.nearest(training, out, self.free)
+        if self.free.sum() - len(alike) >= self.room:
+            self.free[alike] = False
+        if not (room := min(self.room, int(self.free.sum()))):
+            return None
+        if not ledger.can_learn:
+            view, seed = training.view(training.vector_view), training.seed + 1000 * ledger.round
+            self._add(typical_rows(view, np.flatnonzero(self.free), room, seed), "chosen")
+            return None
+        strategy = training.strategy
+        features = training.recipe.features[strategy]
+        taken = np.union1d(out, training.rows(self.reasons))
+        return replace(
+            training.state,
+            strategy=strategy,
+            strategy_source=plugin_source(strategy),
+            features=training.view(features) if features else None,
+            batch_size=room,
+            pending=tuple(taken.tolist()),
+            barred=tuple(np.setdiff1d(np.flatnonzero(~self.free), np.union1d(taken, training.labels.rows)).tolist()),
+            focus=training.focus,
+        )
+
+    def _add(self, rows: NDArray[np.int64], reason: Reason) -> None:
+        self.reasons |= dict.fromkeys(self.training.ids[rows], reason)
+        self.free[rows] = False
+
+    def _keep_to_budget(self) -> None:
+        if self.settings.budget:
+            self.size = min(self.size, len(self.reasons) + max(0, self.settings.budget - self.ledger.spent))
+
+
+def _still_wanted(ledger: Ledger, reasons: dict[str, Reason], budget: int | None) -> dict[str, Reason]:
+    """While the round ran, people may have answered some of its rows, or been given them."""
+    pending, still = ledger.pending, {"disputed": set(ledger.conflicts), "doubted": ledger.answers}
+    again = [row for row, why in reasons.items() if row in still.get(why, ()) and row not in pending]
+    fresh = [row for row in reasons if row not in pending and row not in ledger.answers and row not in again]
+    return {row: reasons[row] for row in again + fresh[: budget and max(0, budget - ledger.spent)]}
+
+
+def _guesses(training: Training, reasons: dict[str, Reason]) -> dict[str, tuple[int, float]]:
+    chosen = [row for row, why in reasons.items() if why != "random"]
+    probs = training.probabilities()[training.rows(chosen)]
+    return {
+        row: (int(training.numbers[p.argmax()]), round(float(p.max()), 2)) for row, p in zip(chosen, probs, strict=True)
+    }

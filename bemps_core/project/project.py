@@ -1,0 +1,180 @@
+"""Every operation on a labelling job. The command line, the flows, the page and the Python API only call these.
+
+Whatever needs torch, or reads a new data file, is imported when it is first used, so that the rest starts quickly.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import pandas as pd
+
+from bemps_core.data.reading import AS_FOUND, Reading
+from bemps_core.progress import log
+from bemps_core.project import arrivals, batches, editing, folder, inbox, labelled, restoring, retracting
+from bemps_core.project.batches import Request
+from bemps_core.project.intake import Outcome
+from bemps_core.project.ledger import Ledger
+from bemps_core.project.pace import reason_to_wait
+from bemps_core.project.standing import standing
+from bemps_core.round.runner import HERE, Runner
+from bemps_core.settings import Settings
+
+if TYPE_CHECKING:
+    from bemps_core.project.training import Training
+
+Pair = tuple[str, str]
+
+
+class Advanced(NamedTuple):
+    outcome: Outcome
+    """Of taking in what had arrived."""
+    files: list[Path]
+
+
+class Project(folder.Project):
+    @classmethod
+    def create(cls, path: Path, data: str, settings: Settings, classes: Sequence[str] = ()) -> tuple[Self, Outcome]:
+        """Make the project, whole or not at all."""
+        from bemps_core.project.data import create
+
+        outcome = create(path, data, settings, classes)
+        return cls(path), outcome
+
+    def add_data(self, data: str, new_classes: bool = True, reading: Reading = AS_FOUND) -> Outcome:
+        """Add the rows that the pool lacks."""
+        from bemps_core.project.data import add_data
+
+        return add_data(self, data, new_classes, reading)
+
+    def add_labels(
+        self,
+        files: Sequence[Path],
+        annotator: str = "",
+        new_classes: bool = False,
+        force: bool = False,
+        reading: Reading = AS_FOUND,
+    ) -> Outcome:
+        return inbox.add_labels(self, files, annotator, new_classes, force, reading)
+
+    def collect(self) -> Outcome:
+        """Take in whatever is new in inbox/ and batches/."""
+        return inbox.collect(self)
+
+    def retract(self, file: str | None = None, annotator: str | None = None) -> list[str]:
+        return retracting.retract(self, file, annotator)
+
+    def restore(self) -> list[str]:
+        return restoring.restore(self)
+
+    def change_classes(
+        self,
+        add: Sequence[str] = (),
+        describe: Pair | None = None,
+        rename: Pair | None = None,
+        merge: Pair | None = None,
+        focus: str | None = None,
+    ) -> Ledger:
+        """All of the changes or none. The focus follows its class, and "" ends it."""
+        with self.journal.writing() as (ledger, record):
+            before = ledger.classes.find(self.saved_settings().focus or "")
+            for name in add:
+                editing.add_class(ledger, record, name)
+            changes = {editing.describe_class: describe, editing.rename_class: rename, editing.merge_classes: merge}
+            for change, pair in changes.items():
+                if pair:
+                    change(ledger, record, *pair)
+            number = before if focus is None else ledger.classes.require(focus) if focus else None
+        if number is not None or focus is not None:
+            self.save_settings(focus=None if number is None else ledger.classes.names[ledger.classes.current(number)])
+        return ledger
+
+    def open_batch(self, settings: Settings, request: Request, runner: Runner = HERE) -> Advanced:
+        """Take in the answers that are waiting. The files are those still open, unless a round is wanted anyway."""
+        outcome = runner.run(take_in_answers, self.path)
+        return Advanced(outcome, [] if request.needs_round else batches.open_files(self, settings))
+
+    def advance(self, settings: Settings, request: Request, runner: Runner = HERE) -> list[Path]:
+        """The files of the open batch, or else of the next. `settings` are what `self.settings` gave."""
+        with self.locked():
+            outcome, files = self.open_batch(settings, request, runner)
+            for line in outcome.notes + outcome.problems:
+                log.warning("%s", line)
+            return files or self._next_batch(settings, request, runner)
+
+    def keep_up(self, settings: Settings, new: bool, drop_folder: Path | None, runner: Runner = HERE) -> Advanced:
+        """Advance if it is time, when nobody is there to judge. The notes say what was done, and quote no row."""
+        with self.locked():
+            news, files = runner.run(take_in_arrivals, self.path, drop_folder or self.new_rows), []
+            batches.open_files(self, settings)  # Writes those that a killed run did not get to.
+            if not new and (reason := reason_to_wait(self, settings)):
+                news.append(reason)
+            else:
+                files = self._next_batch(settings, Request(new=True), runner)
+                news.append("A batch was issued." if files else "There is nothing more to ask.")
+        return Advanced(Outcome(news), files)
+
+    def _next_batch(self, settings: Settings, request: Request, runner: Runner) -> list[Path]:
+        from bemps_core.project.advance import next_batch
+
+        return next_batch(self, settings, request, runner)
+
+    def cancel(self, batch: int | None = None) -> tuple[int, int]:
+        """Return a batch's unanswered rows to the pool. Gives its number, and how many they were."""
+        return batches.cancel(self, batch)
+
+    def cancel_queue(self) -> int:
+        return batches.cancel_queue(self)
+
+    def status(self) -> dict[str, Any]:
+        return standing(self.journal.read(), self.saved_settings())
+
+    def labels(self) -> pd.DataFrame:
+        return labelled.labelled_rows(self)
+
+    def left_out(self) -> str:
+        """A sentence on the rows that `labels` lacks."""
+        return labelled.left_out(self)
+
+    def answers(self) -> pd.DataFrame:
+        return labelled.all_answers(self)
+
+    @contextmanager
+    def trained(self) -> Iterator["Training"]:
+        """For its `model` and its `predictions`. Afterwards, the estimate and the report are of that model too."""
+        self.journal.read().require_labels()
+        settings = self.settings()
+        from bemps_core.project.estimate import free_draw, record_estimate
+        from bemps_core.project.training import Snapshot
+        from bemps_core.report.project import write_project_report
+
+        with self.locked():
+            yield (training := Snapshot.of(self, settings.without_cluster()).training)
+            record_estimate(training, free_draw(training))
+            write_project_report(self, settings)
+            training.prune()
+
+    def near_in_meaning(self, query: str, most: int) -> list[str]:
+        """The ids of free rows."""
+        from bemps_core.project.finding import search
+        from bemps_core.project.training import Snapshot
+
+        with self.locked():
+            training = Snapshot.of(self, self.settings().without_cluster()).training
+            return list(training.ids[search(training, query, ~training.ids.isin(training.ledger.taken), most)])
+
+    def doubted(self, most: int, runner: Runner = HERE) -> list[str]:
+        """The ids of the labelled rows that a second look would ask."""
+        from bemps_core.project.advance import doubted_rows
+
+        with self.locked():
+            return doubted_rows(self, self.settings(), most, runner)
+
+
+def take_in_answers(path: Path) -> Outcome:
+    return Project(path).collect()
+
+
+def take_in_arrivals(path: Path, drop_folder: Path) -> list[str]:
+    return arrivals.take_in(Project(path), drop_folder)

@@ -1,0 +1,225 @@
+"""A project as a learner sees it: the working subset of its rows, its numbered classes, and what is trained on them."""
+
+import uuid
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bemps_core import progress
+from bemps_core.atomic import replacing
+from bemps_core.data.labels import in_words
+from bemps_core.data.writing import joined
+from bemps_core.encoding.models import find_model
+from bemps_core.errors import UserError
+from bemps_core.features.base import Vectors
+from bemps_core.hashing import digest, digest_file
+from bemps_core.learners.base import Fitted, Labels, Learner, find_learner
+from bemps_core.model import Model, prediction_columns
+from bemps_core.project import coverage
+from bemps_core.project.folder import Project
+from bemps_core.project.labelled import labels_of
+from bemps_core.project.ledger import Ledger
+from bemps_core.project.pool import Pool, count_rows
+from bemps_core.project.sample import random_keys
+from bemps_core.project.standing import wilson
+from bemps_core.round import steps
+from bemps_core.round.cache import Cache, is_cached, load_one
+from bemps_core.round.setup import DaskCluster, make_recipe
+from bemps_core.round.state import RoundState
+from bemps_core.round.views import Corpus, View, encode, load_features, load_featurizer, load_vectors
+from bemps_core.settings import Settings
+from bemps_core.suitability import check_for_round, check_suitable
+
+_FINE_TUNING: dict[str, Any] = {"members": 1, "validation": "none", "epochs": 10, "learning_rate": 1e-4}
+_latest: dict[str, "Training"] = {}
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A project at one moment, in paths and small values. Its steps pass this on, and share one `Training`."""
+
+    path: Path
+    events: int
+    """The journal's length."""
+    settings: Settings
+    cluster: DaskCluster | None = None
+    cover: int = 0
+    """The rows of the pool's random order that are to be in the working subset, if more than so far."""
+    also: Path | None = None
+    """A file of the `places` of other rows that are to be in it."""
+    key: str = field(default_factory=lambda: uuid.uuid4().hex, init=False)
+
+    @classmethod
+    def of(cls, project: Project, settings: Settings, cluster: DaskCluster | None = None) -> "Snapshot":
+        """As it is now. The caller holds the project's lock."""
+        return cls(project.path, _caught_up(project).length, settings, cluster)
+
+    def including(self, ids: list[str]) -> "Snapshot":
+        cache, places = Cache(Project(self.path).cache.resolve()), Pool(Project(self.path).pool).ids.get_indexer(ids)
+        return replace(self, also=cache.fill(cache.path("also", places.tolist()), lambda: {"places": places}))
+
+    @property
+    def training(self) -> "Training":
+        if not (training := _latest.get(self.key)):
+            _latest.clear()
+            training = _latest[self.key] = Training(self)
+        return training
+
+
+def _caught_up(project: Project) -> Ledger:
+    """With the rows that a killed add-data had put in the pool, or that came after a restored snapshot."""
+    if count_rows(project.pool) > (ledger := project.journal.read()).rows:
+        pool = Pool(project.pool)
+        with project.journal.writing() as (ledger, record):
+            record("data", source=project.pool.name, rows=len(pool.ids), distinct=len(pool.places), digest="")
+    return ledger
+
+
+class Training:
+    """Whatever it is asked for comes from the cache, and is computed here if no round has put it there."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        check_for_round(settings := snapshot.settings)
+        self.project = project = Project(snapshot.path)
+        self.ledger = project.journal.read(snapshot.events)
+        self.pool = Pool(project.pool, self.ledger.rows)
+        kind, classes = self.ledger.layout.kind, self.ledger.classes
+        self.settings = settings.resolved(kind)
+        check_suitable(self.settings, kind, self.ledger.name)
+        self.recipe, self.seed = make_recipe(self.settings, kind, snapshot.cluster), settings.seed or 0
+        self.strategy, self.data_hash = (self.settings.strategies or [])[0], digest_file(project.pool)
+        self.cache = Cache(project.cache.resolve())
+        self.vector_view = View("vectors", self.recipe.inputs.encoder)
+
+        ledger, distinct = self.ledger, self.pool.distinct
+        cover = max(snapshot.cover, coverage.covered(ledger, settings))
+        keys = random_keys(len(distinct), self.seed)
+        order, held = keys.argsort(), min(cover, coverage.most_held(ledger, settings))
+        also = self.pool.ids[load_one(snapshot.also, "places")] if snapshot.also else []
+        named = distinct.isin([*ledger.taken, *ledger.drawn, *also])
+        chosen = np.union1d(order[:held], np.flatnonzero(named))
+        self.ids, self.keys = distinct[chosen], keys[chosen]
+        self.sample = chosen.searchsorted(order[:held])
+        """The rows that are a random sample of the pool, in its random order."""
+        self.beyond = self.pool.places[np.setdiff1d(order[held:cover], chosen)]
+        """The positions in the pool of the covered rows that are left out."""
+        self.numbers = np.array(list(classes.names), np.int64)
+        """Each column of the probabilities, as the journal numbers its class."""
+        self.focus = list(classes.names).index(classes.require(settings.focus)) if settings.focus else None
+
+        labels = self.ledger.labels
+        unsorted = Labels(self.rows(labels), self.numbers.searchsorted(list(labels.values())), len(self.numbers))
+        self.labels = unsorted.take(unsorted.rows.argsort())
+        meanings = tuple(in_words(name, classes.descriptions[number]) for number, name in classes.names.items())
+        rows = self.cache.path("data", self.data_hash, chosen.tolist(), suffix=".parquet")
+        if not is_cached(rows):
+            with replacing(rows) as temporary:
+                self.pool.take(self.pool.places[chosen]).inputs.to_parquet(temporary, index=False)
+        self.corpus = Corpus(rows, None, meanings)
+
+    def rows(self, ids: Iterable[str]) -> NDArray[np.int64]:
+        return np.asarray(self.ids.get_indexer(list(ids)), np.int64)
+
+    def view(self, view: View) -> Path:
+        return encode(self.cache, self.corpus, view)
+
+    @property
+    def vectors(self) -> Vectors:
+        """The working subset's, whichever features the learner reads."""
+        return load_vectors(self.view(self.vector_view))
+
+    @cached_property
+    def state(self) -> RoundState:
+        """A round that does nothing yet."""
+        number = self.ledger.round + 1
+        return RoundState(
+            name=f"{self.ledger.name} · {self.strategy} · round {number}",
+            round=number,
+            n_labels=len(self.labels),
+            cache=self.cache,
+            learner=self.recipe.learner,
+            device=self.recipe.device.kind,
+            seed=self.seed,
+            inputs=self.view(self.recipe.inputs),
+            labels=steps.save_labels(self.cache, self.labels, len(self.ids)),
+            options=self.settings.options,
+        )
+
+    def probabilities(self) -> NDArray[np.float32]:
+        """For the working subset: [rows, classes]."""
+        return steps.pool_probabilities(self.state)
+
+    def folds(self, rows: NDArray[np.int64]) -> tuple[Path, ...]:
+        """What a round must be given, for `held_out` to find these rows in the cache."""
+        return steps.save_folds(self.cache, rows)
+
+    def held_out(self, rows: NDArray[np.int64]) -> NDArray[np.float32]:
+        """For some labelled rows, the probabilities of a model that had every label but a quarter of theirs."""
+        return steps.held_out_probabilities(self.state, rows, len(self.numbers))
+
+    @cached_property
+    def model(self) -> Model:
+        """That of every label so far."""
+        view, learner = self.recipe.inputs, self.recipe.learner
+        if encoder := view.encoder:  # It may have been trained on a cluster.
+            learner = learner.with_values({"device": encoder.device, "folder": encoder.model.folder})
+        members = [steps.load_member(self.state, member, learner) for member in learner.predictors]
+        return self._model(view, learner, members)
+
+    def fine_tuned(self, base: str | None) -> Model:
+        """A transformer trained on all but the random rows, so that they can say how good it is."""
+        if not (usual := self.recipe.inputs.encoder):
+            raise UserError("Only a project of texts can fine-tune a transformer.")
+        encoder = replace(usual, model=find_model(base)) if base else usual
+        changed = self.settings.model_dump(exclude_unset=True, include={"epochs", "learning_rate", "train_batch_size"})
+        place = {"folder": encoder.model.folder, "device": encoder.device}
+        learner, view = find_learner("finetune", _FINE_TUNING | changed | place), View("tokens", encoder)
+        is_held = np.isin(self.labels.rows, self.rows(self.ledger.drawn))
+        is_held &= is_held.mean() < 0.5
+        tokens, held = load_features(self.view(view)), self.labels.take(is_held)
+        model = self._model(view, learner, [learner.fit(tokens, self.labels.take(~is_held), self.seed, 0)])
+        if held:
+            right = int((model.members[0].predict_proba(tokens[held.rows]).argmax(1) == held.targets).sum())
+            progress.log.info(
+                "The fine-tuned model's accuracy is {value:.0%} ({low:.0%} to {high:.0%}) on {n} random rows that it "
+                "did not see. Compare that with bemps status before you choose it.".format(**wilson(right, len(held)))
+            )
+        return model
+
+    def _model(self, view: View, learner: Learner, members: list[Fitted]) -> Model:
+        classes, layout = list(self.ledger.classes.names.values()), self.ledger.layout
+        types, featurizer = self.pool.feature_types(layout.features), load_featurizer(self.view(view), view)
+        return Model(classes, layout.text, types, featurizer, learner, members, self.seed)
+
+    def predictions(self) -> Iterator[pd.DataFrame]:
+        """The user's rows with a prediction each, chunk by chunk. A person's label wins, with a probability of 1."""
+        ledger, known, labels = self.ledger, self.probabilities(), labels_of(self.ledger, self.pool).to_numpy()
+        with progress.bar("Classifying the pool", len(self.pool.ids)) as advance:
+            for chunk in self.pool.pieces():
+                rows, is_readable = self.rows(chunk.asked_as), chunk.asked_as.notna().to_numpy()
+                probs = np.where(is_readable[:, None], known[rows], np.nan)
+                if (is_new := is_readable & (rows < 0)).any():
+                    probs[is_new] = self.model.probabilities(chunk.inputs[is_new])
+                is_labelled = ~np.isnan(given := labels[chunk.ids.index])
+                probs[is_labelled] = given[is_labelled, None] == self.numbers
+                sources = np.select([is_labelled, chunk.asked_as.isin(ledger.skipped)], ["person", "skipped"], "model")
+                predictions = prediction_columns(probs, list(ledger.classes.names.values()))
+                predictions["prediction_source"] = pd.Series(sources, dtype="str").where(is_readable)
+                yield joined(chunk.own.reset_index(drop=True), predictions)
+                advance(len(rows))
+
+    @property
+    def digest(self) -> str:
+        return digest(self.recipe.description, self.state.inputs.name, self.state.labels.name, self.seed)
+
+    def prune(self) -> None:
+        """Delete the large files that the next round cannot use."""
+        views = {view.path(self.cache, self.corpus) for view in (*self.recipe.views, self.vector_view)}
+        keep = {*views, self.corpus.pool, *(self.state.paths if self.ledger.can_learn else ())}
+        self.cache.prune(keep, also=("views", "data", "probabilities", "also"))

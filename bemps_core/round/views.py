@@ -1,0 +1,96 @@
+"""A data set as Parquet files in the cache, and the views of it that learners and strategies read."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from bemps_core.encoding.frozen import Encoder
+from bemps_core.features.base import Arrays, Features, Featurizer, Tokens, Vectors
+from bemps_core.features.table import TableFeaturizer
+from bemps_core.features.text import TextFeaturizer, TokenFeaturizer, embeddings
+from bemps_core.round.cache import Cache, is_cached, load, load_one
+
+Part = Literal["pool", "test"]
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """The rows' inputs. Neither file holds a label."""
+
+    pool: Path
+    test: Path | None
+    """A project has none."""
+    classes: tuple[str, ...] = ()
+    """What each class means, in words."""
+
+
+@dataclass(frozen=True)
+class View:
+    name: str
+    encoder: Encoder | None
+    """None for a table, which has only the one view."""
+
+    def path(self, cache: Cache, corpus: Corpus) -> Path:
+        recipe = self.encoder and (self.name, self.encoder.key, corpus.classes if self.name == "vectors" else ())
+        return cache.path("views", corpus.pool.name, corpus.test and corpus.test.name, recipe)
+
+    @property
+    def featurizer(self) -> type[Featurizer]:
+        if self.encoder is None:
+            return TableFeaturizer
+        return TokenFeaturizer if self.name == "tokens" else TextFeaturizer
+
+
+def encode(cache: Cache, corpus: Corpus, view: View) -> Path:
+    """The file of the rows' features, and of the featurizer that made them."""
+
+    def compute() -> Arrays:
+        pool, encoder = pd.read_parquet(corpus.pool), view.encoder
+        if encoder and view.name in ("embedding", "surprisal"):  # Only strategies read these, and only of the pool.
+            texts = pool["text"].tolist()
+            dense = embeddings(encoder, texts) if view.name == "embedding" else encoder.surprisal(texts).astype("f")
+            return _under("pool", Vectors.of(dense).arrays()) | {"truncated": np.zeros(3, np.int64)}
+        test = pd.read_parquet(corpus.test) if corpus.test else pool[:0]
+        found = view.featurizer.fit(encoder, pool, test, corpus.classes)
+        arrays = {"truncated": np.array([found.truncated, len(pool), encoder.limit if encoder else 0])}
+        for name, part in (("featurizer", found.featurizer), ("pool", found.pool), ("test", found.test)):
+            arrays |= _under(name, part.arrays())
+        return arrays
+
+    return cache.fill(view.path(cache, corpus), compute)
+
+
+def load_features(path: Path, part: Part = "pool") -> Features:
+    arrays = _part(path, part)
+    return Tokens(**arrays) if "ids" in arrays else Vectors.load(arrays)
+
+
+def load_vectors(path: Path) -> Vectors:
+    return Vectors.load(_part(path, "pool"))
+
+
+def load_featurizer(path: Path, view: View) -> Featurizer:
+    return view.featurizer.load(view.encoder, _part(path, "featurizer"))
+
+
+def truncation_notes(view: Path) -> list[str]:
+    """What to tell the user about the rows that the encoder did not read whole."""
+    cut, rows, limit = load_one(view, "truncated") if is_cached(view) else (0, 0, 0)
+    return [f"{cut:,} of {rows:,} rows were truncated: the encoder reads their first {limit} tokens."] if cut else []
+
+
+# Every step of every round reads the same few views, and a file's name fixes its content.
+_load_view = lru_cache(maxsize=3)(load)
+
+
+def _under(prefix: str, arrays: Arrays) -> Arrays:
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def _part(path: Path, prefix: str) -> Arrays:
+    named = ((*name.partition("."), array) for name, array in _load_view(path).items())
+    return {name: array for part, _, name, array in named if part == prefix}
