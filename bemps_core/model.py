@@ -14,21 +14,19 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from bemps_core import progress
-from bemps_core.data.features import read_inputs
+from bemps_core.data.inputs import read_inputs
 from bemps_core.data.sources import Split
-from bemps_core.devices import find_device
-from bemps_core.encoding.frozen import Encoder
-from bemps_core.encoding.models import Model as Pretrained
-from bemps_core.encoding.models import check_model, revision_of
-from bemps_core.errors import UserError
+from bemps_core.encoders.hub import Pretrained, check_model, revision_of
+from bemps_core.encoders.networks import find_device
+from bemps_core.encoders.transformer import Encoder
+from bemps_core.errors import UserError, one_line
 from bemps_core.features.base import Featurizer, Floats
 from bemps_core.features.table import TableFeaturizer
 from bemps_core.learners.base import OF_THIS_MACHINE, Fitted, Learner, find_learner
-from bemps_core.phrases import one_line
 from bemps_core.progress import log
-from bemps_core.project.exported import CLASSIFIER, FORMAT, MANIFEST, model_risks, read_manifest
-from bemps_core.receipts import is_ours
 from bemps_core.round.views import View
+from bemps_core.storage.exported import CLASSIFIER, FORMAT, MANIFEST, model_risks, read_manifest
+from bemps_core.storage.receipts import is_ours
 from bemps_core.trust import require_trust
 
 _CHUNK = 10_000

@@ -10,9 +10,8 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
-from bemps_core.errors import UserError
-from bemps_core.hashing import digest, digest_file
-from bemps_core.phrases import suggest
+from bemps_core.errors import UserError, suggest
+from bemps_core.storage.hashing import digest, digest_file
 
 _RELOADING = Lock()
 _imported: dict[Path, str] = {}

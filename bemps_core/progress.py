@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-from bemps_core.phrases import printable
+from bemps_core.errors import printable
 
 Advance = Callable[[float], None]
 Display = Callable[[str, float], AbstractContextManager[Advance]]

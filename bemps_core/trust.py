@@ -7,11 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from bemps_core.atomic import write_text
 from bemps_core.errors import UserError
-from bemps_core.hashing import digest
-from bemps_core.home import home
 from bemps_core.plugins import is_plugin
+from bemps_core.storage.atomic import write_text
+from bemps_core.storage.hashing import digest
+from bemps_core.storage.home import home
 
 
 def risks(values: Mapping[str, Any]) -> list[str]:

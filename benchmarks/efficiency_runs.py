@@ -11,16 +11,15 @@ import pandas as pd
 import torch
 
 from bemps_core.acquisition.strategies import find_strategy
-from bemps_core.atomic import write_text
 from bemps_core.evaluation.metrics import measure
 from bemps_core.learners.base import Labels
 from bemps_core.rounds.cache import load
 from bemps_core.rounds.corpus import encode
 from bemps_core.rounds.recipe import make_recipe
 from bemps_core.settings import Settings
-from bemps_core.simulation.case import Case
-from bemps_core.simulation.ingest import ingest
-from bemps_core.simulation.oracle import Oracle
+from bemps_core.simulation.config import Case
+from bemps_core.simulation.run import Oracle, ingest
+from bemps_core.storage.atomic import write_text
 
 ABLATIONS = {
     "default": {},

@@ -22,15 +22,15 @@ from pathlib import Path
 import pandas as pd
 import xlwt
 
-from bemps_core.data.cells import as_text
 from bemps_core.data.dataset import load_dataset
 from bemps_core.data.files import read_file
-from bemps_core.data.writing import write_table
+from bemps_core.data.values import as_text
+from bemps_core.data.write import write_table
 from bemps_core.errors import UserError
-from bemps_core.project.data import add_data, create
-from bemps_core.project.folder import Project
-from bemps_core.project.inbox import add_labels
-from bemps_core.project.labelled import labelled_rows
+from bemps_core.project.answers import add_labels
+from bemps_core.project.answers.export import labelled_rows
+from bemps_core.project.project import Project
+from bemps_core.project.rows import add_data, create
 from bemps_core.settings import Settings
 
 CLASSES = ["billing", "delivery", "password"]
@@ -158,8 +158,8 @@ def damaged_answers(path, chance):
     else:
         save(frame, path, chance)
     damage_inside(path, chance)
-    problems, ledger = add_labels(job, [path], force=True).problems, job.journal.read()
-    saved = {(row, ledger.classes.names[number]) for row, number in ledger.labels.items()}
+    problems, state = add_labels(job, [path], force=True).problems, job.journal.read()
+    saved = {(row, state.classes.names[number]) for row, number in state.labels.items()}
     # Parquet has no checksum, so a changed index is simply another file.
     assert path.suffix == ".parquet" or saved <= set(zip(frame["id"], frame["label"], strict=True)), "Misplaced"
     if problems:

@@ -20,7 +20,7 @@ from safetensors.numpy import load_file, save_file
 from transformers import DistilBertConfig, DistilBertModel
 
 import bemps_core
-from bemps_core.devices import find_device
+from bemps_core.encoders.networks import find_device
 from bemps_core.learners.base import Labels
 from bemps_core.learners.finetune import Finetune
 

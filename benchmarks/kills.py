@@ -27,9 +27,9 @@ from interrupting import Interrupter
 from stopwatch import cold
 
 from bemps_core.data.files import read_file
-from bemps_core.project.folder import Project
-from bemps_core.project.pool import Pool
-from bemps_core.simulation.demo import SAMPLE
+from bemps_core.project.pool import StoredPool
+from bemps_core.project.project import Project
+from bemps_core.simulation.config import SAMPLE
 
 SHARES = {
     **{"add-labels": 40, "next": 30, "simulate": 25, "add-data": 20, "label": 15, "init": 15, "classes": 10},
@@ -67,8 +67,8 @@ class World:
         return path
 
     def free(self, count):
-        taken = self.ledger.taken | {action["row"] for action in self.unsent}
-        return self.random.sample([row for row in Pool(self.project.pool).ids if row not in taken], count)
+        taken = self.state.taken | {action["row"] for action in self.unsent}
+        return self.random.sample([row for row in StoredPool(self.project.pool).ids if row not in taken], count)
 
     def answers(self, rows, path=None):
         frame = pd.DataFrame({"id": rows, "label": [["low", "high"][self.truth[row]] for row in rows]})
@@ -76,7 +76,7 @@ class World:
         return path
 
     @property
-    def ledger(self):
+    def state(self):
         return self.project.journal.read()
 
     def interrupt(self, *arguments, **options):
@@ -100,33 +100,33 @@ class World:
         self.finish(*arguments)
 
     def check(self):
-        ledger = self.ledger
-        assert self.acknowledged <= ledger.labels.keys(), "An answer was lost"
-        assert all(len(answers) == 1 for answers in ledger.answers.values()), "An answer was doubled"
-        assert all(self.truth[row] == label for row, label in ledger.labels.items()), "An answer was misplaced"
-        assert sum(map(len, map(ledger.waiting, ledger.open_sheets))) == len(ledger.pending), "A row is out twice"
+        state = self.state
+        assert self.acknowledged <= state.labels.keys(), "An answer was lost"
+        assert all(len(answers) == 1 for answers in state.answers.values()), "An answer was doubled"
+        assert all(self.truth[row] == label for row, label in state.labels.items()), "An answer was misplaced"
+        assert sum(map(len, map(state.waiting, state.open_sheets))) == len(state.pending), "A row is out twice"
 
     def add_labels(self):
         path = self.answers(rows := self.free(30))
         is_hit = self.interrupt("add-labels", self.job, path, "--force")
-        assert len(self.ledger.labels.keys() & rows) in ((0, 30) if is_hit else (30,))
+        assert len(self.state.labels.keys() & rows) in ((0, 30) if is_hit else (30,))
         self.finish("add-labels", self.job, path, "--force")
         self.acknowledged.update(rows)
 
     def retract(self):
         self.finish("add-labels", self.job, path := self.answers(rows := self.free(30)), "--force")
         is_hit = self.interrupt("retract", self.job, "--file", path.name)
-        assert len(self.ledger.labels.keys() & rows) in ((0, 30) if is_hit else (0,))
+        assert len(self.state.labels.keys() & rows) in ((0, 30) if is_hit else (0,))
 
     def restore(self):
         self.project.journal.path.unlink()
         self.interrupt("restore", self.job)
 
     def next(self, env=None):
-        rows = [row for sheet in self.ledger.open_files for row in self.ledger.waiting(sheet)]
+        rows = [row for sheet in self.state.open_files for row in self.state.waiting(sheet)]
         if rows:
             self.answers(rows, self.project.inbox / self.path(".csv").name)
-        before, form = self.ledger.round, self.random.choice(["xlsx", "csv"])
+        before, form = self.state.round, self.random.choice(["xlsx", "csv"])
         command = "next", self.job, "--annotators=2", f"--format={form}"
         self.interrupt(*command, env=env)
         if env:
@@ -138,9 +138,9 @@ class World:
         else:
             self.finish(*command)
         self.acknowledged.update(rows)
-        ledger = self.ledger
-        assert (ledger.round, len(ledger.open_files)) == (before + 1, 2)
-        for sheet in ledger.open_files:
+        state = self.state
+        assert (state.round, len(state.open_files)) == (before + 1, 2)
+        for sheet in state.open_files:
             assert list(read_file(self.project.batches / sheet.name)["id"]) == list(sheet.reasons), "Half issued"
 
     def first_run(self):
@@ -152,8 +152,8 @@ class World:
         rows.merge(read_file(self.answers(labelled)), "left").to_csv(path, index=False)
         self.both("add-data", self.job, path)
         self.acknowledged.update(labelled)
-        assert self.ledger.rows == len(self.truth)
-        assert list(Pool(self.project.pool).ids) == list(self.truth)
+        assert self.state.rows == len(self.truth)
+        assert list(StoredPool(self.project.pool).ids) == list(self.truth)
 
     def label(self):
         def answer(page):
@@ -179,23 +179,23 @@ class World:
         self.interrupt("init", job := self.path(), rows)
         if not job.exists():
             self.finish("init", job, rows)
-        assert len(Project(job).journal.read().labels) == len(Pool(job / "pool.parquet").ids) == 500
+        assert len(Project(job).journal.read().labels) == len(StoredPool(job / "pool.parquet").ids) == 500
 
     def classes(self):
-        old, new = self.ledger.classes.names[0], f"low {uuid.uuid4().hex[:8]}"
+        old, new = self.state.classes.names[0], f"low {uuid.uuid4().hex[:8]}"
         self.both("classes", self.job, "--rename", old, new, "--focus", old)
-        assert self.ledger.classes.names[0] == self.project.settings().focus == new
+        assert self.state.classes.names[0] == self.project.settings().focus == new
 
     def cancel(self):
-        if not self.ledger.open_files:
+        if not self.state.open_files:
             self.finish("next", self.job, "--annotators=2")
-        before = self.ledger.open_files
+        before = self.state.open_files
         self.interrupt("cancel", self.job)
-        assert self.ledger.open_files in ([], before)
+        assert self.state.open_files in ([], before)
 
     def export_labels(self):
         self.both("export", self.job, "--labels", out := self.folder / "labels.xlsx")
-        assert set(read_file(out)["id"]) == self.ledger.labels.keys()
+        assert set(read_file(out)["id"]) == self.state.labels.keys()
 
     def predict(self):
         self.both("predict", self.job, "--out", out := self.folder / "predicted.csv")

@@ -17,8 +17,8 @@ import numpy as np
 import pandas as pd
 from playwright.sync_api import sync_playwright
 
-from bemps_core.project.data import create
-from bemps_core.project.folder import Project
+from bemps_core.project.project import Project
+from bemps_core.project.rows import create
 from bemps_core.settings import Settings
 
 # From the key's own time stamp to the end of the first frame that has another row; and to the word Saved.
@@ -67,7 +67,7 @@ def main() -> None:
         data[["text"]].assign(id=ids).to_parquet(rows := Path(folder, "rows.parquet"))
         create(Path(folder, "job"), str(rows), Settings(preset="fast"), classes)
         times = label(project := Project(Path(folder, "job")), keys, arguments.rows, arguments.pace)
-        ledger = project.journal.read()
+        state = project.journal.read()
 
     for name, values in times.items():
         middle, high = np.percentile(values, [50, 99])
@@ -75,11 +75,11 @@ def main() -> None:
             f"{name}: {len(values)} rows, ms: median {middle:.0f}, 99th percentile {high:.0f}, most {max(values):.0f}"
         )
     # The page fills in with random rows when it has no batch, so those show when the queue was dry.
-    fillers = [sheet for sheet in ledger.sheets.values() if set(sheet.reasons.values()) == {"random"}]
+    fillers = [sheet for sheet in state.sheets.values() if set(sheet.reasons.values()) == {"random"}]
     first, later = (
         sum(len(one.reasons) for one in fillers if bool(one.batch) == is_later) for is_later in (False, True)
     )
-    print(f"{len(ledger.labels)} labels and {ledger.round} rounds on a pool of {len(data):,}.")
+    print(f"{len(state.labels)} labels and {state.round} rounds on a pool of {len(data):,}.")
     print(f"Random rows filled in: {first} before the first round's batch, and {later} after it.")
 
 

@@ -16,20 +16,20 @@ from joblib import Parallel, delayed
 from scipy.stats import binomtest
 from sklearn.metrics import f1_score
 
-from bemps_core.atomic import replacing, write_text
 from bemps_core.data.sources import Split
 from bemps_core.evaluation.curves import Interval
-from bemps_core.project.data import create
-from bemps_core.project.estimate import record_estimate
-from bemps_core.project.folder import Project
-from bemps_core.project.inbox import collect
+from bemps_core.project.answers import collect
 from bemps_core.project.learning import Learning
 from bemps_core.project.plan import Plan
 from bemps_core.project.preparing import prepare
+from bemps_core.project.project import Project
 from bemps_core.project.results import classifier
-from bemps_core.project.standing import standing
+from bemps_core.project.rows import create
+from bemps_core.project.status import status_of
+from bemps_core.project.status.estimate import record_estimate
 from bemps_core.rounds import steps
 from bemps_core.settings import Settings
+from bemps_core.storage.atomic import replacing, write_text
 
 SETS = ["ag_news", "pubmed_rct", "sst5", "trec", "covertype"]
 ROUNDS = [2, 4, 6, 10]
@@ -49,7 +49,7 @@ def run_project(pool, test, rounds, shared, **values):
         create(Path(folder), str(rows), settings := Settings(format="csv", **values), sorted(set(pool["label"])))
         project = Project(folder)
         # No choice depends on an estimate, so only the last is made.
-        with patch("bemps_core.project.estimate.make_estimate", return_value=None):
+        with patch("bemps_core.project.status.estimate.make_estimate", return_value=None):
             for _ in range(rounds):
                 [file] = next_batch(project)
                 ids = pd.read_csv(file)["id"]
@@ -58,7 +58,7 @@ def run_project(pool, test, rounds, shared, **values):
                 assert not collect(project).problems
         record_estimate(learning := Learning(project, project.settings()))
         predicted = classifier(learning).predict(Split("test", test.reset_index(drop=True)))["prediction"]
-        return standing(project.journal.read(), settings), predicted.to_numpy()
+        return status_of(project.journal.read(), settings), predicted.to_numpy()
 
 
 def next_batch(project):

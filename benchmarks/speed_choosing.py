@@ -26,8 +26,8 @@ class Problem:
         spectrum = (np.arange(WIDTH, dtype=np.float32) + 5) ** -0.5 / 3
         centres = generator.standard_normal((200, WIDTH), np.float32)
         self.x = generator.standard_normal((rows, WIDTH), np.float32)
-        for piece in np.array_split(self.x, 100):
-            piece[:] = (piece + centres[generator.integers(200, size=len(piece))]) * spectrum
+        for chunk in np.array_split(self.x, 100):
+            chunk[:] = (chunk + centres[generator.integers(200, size=len(chunk))]) * spectrum
         weights = generator.standard_normal((WIDTH, classes)) + 0.3 * generator.standard_normal(
             (MEMBERS, WIDTH, classes)
         )

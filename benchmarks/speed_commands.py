@@ -24,12 +24,12 @@ spare_collections()
 from bemps_core.rounds import corpus, steps
 from bemps_core.settings import Settings
 from bemps_core.simulation.case import Case, Origin
-from bemps_core.simulation.folder import Folder
+from bemps_core.simulation.folder import SimulationFolder
 from bemps_core.simulation.ingest import ingest
 from bemps_core.simulation.simulation import Simulation
 
 case = Case(data=sys.argv[1], out=sys.argv[2], settings=Settings(strategies=["core-mse-joint"], all_labels=False))
-simulation = Simulation(data := ingest(case), Folder(case.out), Origin())
+simulation = Simulation(data := ingest(case), SimulationFolder(case.out), Origin())
 corpus.encode(data.cache, data.corpus, simulation.recipe.inputs)
 for run in simulation.runs:
     for state in simulation.rounds(*run):
@@ -137,7 +137,7 @@ def _growth(name, small, large):
 def tiny_encoder(folder):
     from transformers import AutoTokenizer, BertConfig, BertModel
 
-    from bemps_core.encoding.models import find_model
+    from bemps_core.encoders.hub import find_model
     from bemps_core.settings import PRESETS
 
     BertModel(

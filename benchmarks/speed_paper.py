@@ -8,7 +8,7 @@ import torch
 from stopwatch import faster, seconds
 
 from bemps_core import progress
-from bemps_core.encoding.models import find_model
+from bemps_core.encoders.hub import find_model
 from bemps_core.learners.pretrained import load_model, load_tokenizer
 from bemps_core.settings import PRESETS, Settings
 

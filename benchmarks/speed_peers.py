@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.metrics import f1_score
 from stopwatch import Result, bemps, cold, faster, python
 
-from bemps_core.encoding.models import find_model
+from bemps_core.encoders.hub import find_model
 from bemps_core.settings import PRESETS
 
 POOL, TEST, NEW = 5000, 1000, 10_000

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from bemps_core.home import MODELS, home
+from bemps_core.storage.home import MODELS, home
 
 
 class Result(NamedTuple):

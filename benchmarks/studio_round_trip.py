@@ -17,12 +17,12 @@ from pathlib import Path
 import httpx
 import pandas as pd
 
-from bemps_core.project.data import create
-from bemps_core.project.folder import Project
-from bemps_core.project.inbox import add_labels
-from bemps_core.project.labelled import all_answers, labelled_rows
+from bemps_core.project.answers import add_labels
+from bemps_core.project.answers.export import all_answers, labelled_rows
+from bemps_core.project.project import Project
+from bemps_core.project.rows import create
 from bemps_core.settings import Settings
-from bemps_core.simulation.demo import SAMPLE
+from bemps_core.simulation.config import SAMPLE
 
 CLASSES = ["billing", "delivery", "login"]
 FORMATS = {"JSON": ".json", "JSON_MIN": ".json", "CSV": ".csv"}

@@ -24,9 +24,9 @@ from stopwatch import bemps, cold, duration, many_texts, seconds
 
 import bemps_core
 from bemps_core.acquisition.strategies import STRATEGIES
-from bemps_core.devices import find_device
-from bemps_core.encoding.frozen import Encoder
-from bemps_core.encoding.models import find_model
+from bemps_core.encoders.hub import find_model
+from bemps_core.encoders.networks import find_device
+from bemps_core.encoders.transformer import Encoder
 from bemps_core.encoding.views import Texts, padded, vectors
 from bemps_core.learners.base import Labels
 from bemps_core.learners.finetune import Finetune

@@ -8,15 +8,13 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from bemps.cli import label, options, project, service, trust
+from bemps.cli import options, project, service, trust
+from bemps.servers.processes import spare_collections
 from bemps_core import __version__
 from bemps_core.errors import UserError, explained
-from bemps_core.startup import spare_collections
-from bemps_core.telemetry import switch_off_telemetry
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(project.commands)
-app.add_typer(label.commands)
 app.add_typer(service.commands)
 app.add_typer(trust.commands)
 
@@ -43,7 +41,7 @@ def demo(
 ) -> None:
     """Run a short simulation on a bundled sample."""
     from bemps.cli.run import run_demo
-    from bemps_core.home import home
+    from bemps_core.storage.home import home
 
     run_demo(out or home() / f"demo-{__version__}", seeds)
 
@@ -135,7 +133,7 @@ def cache(prune: Annotated[bool, Option("--prune", help="Delete them.")] = False
     """Show the caches of models and encoded rows."""
     from rich.filesize import decimal
 
-    from bemps_core.home import CACHES, clear, home, size
+    from bemps_core.storage.home import CACHES, clear, home, size
 
     for name in CACHES:
         print(f"{decimal(size(name)):>9}  {'pruned' if prune else 'in'} {home() / name}")
@@ -144,7 +142,6 @@ def cache(prune: Annotated[bool, Option("--prune", help="Delete them.")] = False
 
 
 def main() -> None:
-    switch_off_telemetry()
     os.environ["PYTHONSAFEPATH"] = "1"  # The working folder may be someone else's, and children would import from it.
     spare_collections()
     try:

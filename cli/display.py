@@ -11,7 +11,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.text import Text
 
 from bemps_core import progress
-from bemps_core.phrases import printable
+from bemps_core.errors import printable
 
 out = Console(highlight=False)
 errors = Console(stderr=True, highlight=False)

@@ -11,11 +11,10 @@ from typer import Argument, Option
 
 from bemps.cli import options
 from bemps_core.data.reading import Reading
-from bemps_core.errors import UserError
-from bemps_core.phrases import counted
+from bemps_core.errors import UserError, counted
 
 if TYPE_CHECKING:
-    from bemps_core.project.intake import Outcome
+    from bemps_core.project.answers.intake import Outcome
     from bemps_core.project.project import Project
 
 commands = typer.Typer()

@@ -12,12 +12,11 @@ from bemps.cli.display import say, showing_progress
 from bemps.cli.status import print_outcome
 from bemps_core.data.reading import Reading
 from bemps_core.data.sources import Split, read_source
-from bemps_core.data.writing import check_output, check_size, joined, of_one_type, write_output
-from bemps_core.errors import UserError
-from bemps_core.phrases import counted
-from bemps_core.project import wording
-from bemps_core.project.exported import check_model_folder, check_registry_name, is_model
+from bemps_core.data.write import check_output, check_size, joined, of_one_type, write_output
+from bemps_core.errors import UserError, counted
 from bemps_core.project.project import Project
+from bemps_core.project.status import summary
+from bemps_core.storage.exported import check_model_folder, check_registry_name, is_model
 
 if TYPE_CHECKING:
     from bemps_core.model import Model
@@ -70,7 +69,7 @@ def export(
         if model or register_as:
             with _trained(project) as training:
                 from bemps.tracking.models import register_model, save_model
-                from bemps.tracking.projects import project_run
+                from bemps.tracking.runs import project_run
 
                 trained = training.fine_tuned(base) if fine_tune else training.model
                 if model:
@@ -94,7 +93,7 @@ def _with_answers(source: Path) -> Iterator[Project]:
 def _trained(project: Project) -> Iterator["Training"]:
     with showing_progress(), project.trained() as training:
         yield training
-    for line in wording.headline(project.status()):
+    for line in summary.headline(project.status()):
         say(f"The project's model: {line}")
 
 
@@ -103,6 +102,6 @@ def _classified(model: "Model", split: Split, out: Path) -> Iterator[pd.DataFram
     return (joined(rows.loc[chunk.index], chunk) for chunk in model.predictions(split))
 
 
-def _write(pieces: Iterable[pd.DataFrame], path: Path, unit: str = "row") -> None:
-    say(f"Wrote {counted(write_output(pieces, path), unit)}.")
+def _write(chunks: Iterable[pd.DataFrame], path: Path, unit: str = "row") -> None:
+    say(f"Wrote {counted(write_output(chunks, path), unit)}.")
     print(path.resolve())

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from bemps.cli.display import say, showing_progress
 from bemps_core.errors import UserError
-from bemps_core.home import where_to_look
+from bemps_core.storage.home import where_to_look
 from bemps_core.trust import require_trusted_working_folder
 
 if TYPE_CHECKING:

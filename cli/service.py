@@ -1,7 +1,9 @@
-"""The commands that run bemps for a team."""
+"""The commands that serve: the labelling page, and bemps for a team."""
 
 import signal
+import threading
 import time
+import webbrowser
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,6 +12,7 @@ import typer
 from typer import Argument, Option
 
 from bemps.cli import options
+from bemps.cli.project import Folder
 from bemps_core.errors import UserError
 from bemps_core.trust import require_trusted_working_folder
 
@@ -22,6 +25,33 @@ Port = Annotated[int | None, Option(metavar="N", min=0, max=65535, help="0 takes
 
 
 @commands.command()
+def label(
+    project: Folder,
+    port: Annotated[int | None, Option(metavar="N", min=0, max=65535, help="Default: 8421, or any if taken.")] = None,
+    host: Annotated[str | None, Option(metavar="ADDRESS", help="Listen there, such as 0.0.0.0, for others.")] = None,
+    no_browser: Annotated[bool, Option("--no-browser", help="Only print the address.")] = False,
+) -> None:
+    """Label in the browser, while rounds run behind the page."""
+    from bemps.cli.display import say, showing_progress
+    from bemps.servers.listening import LOCAL_NAMES, LOOPBACK
+    from bemps.web.server import serve_page
+    from bemps_core.project.project import Project
+
+    def announce(address: str) -> None:
+        print(address, flush=True)
+        if host and host not in LOCAL_NAMES:
+            say("This is plain HTTP: anyone who can watch the network can read the rows and the address.", "yellow")
+        say("Whoever has this address can read the rows and label them. Stop with Ctrl-C.")
+        if not no_browser:
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+
+    require_trusted_working_folder()
+    stop_on_signals()
+    with suppress(KeyboardInterrupt), showing_progress():
+        serve_page(Project(project), host or LOOPBACK, port, announce)
+
+
+@commands.command()
 def serve(prefect_port: Port = None, mlflow_port: Port = None) -> None:
     """Run Prefect's server and UI, a worker, and MLflow's UI, until Ctrl-C. The other commands then use them."""
     from bemps.cli.display import say
@@ -31,7 +61,7 @@ def serve(prefect_port: Port = None, mlflow_port: Port = None) -> None:
     with suppress(KeyboardInterrupt):
         say("Starting Prefect, its worker and MLflow.", "dim")
         from bemps.deployments.serving import serving
-        from bemps_core.service import MLFLOW_PORT, PREFECT_PORT, password_file
+        from bemps.servers.service import MLFLOW_PORT, PREFECT_PORT, password_file
 
         ports = (
             PREFECT_PORT if prefect_port is None else prefect_port,
@@ -74,8 +104,8 @@ def deploy(
     from bemps.cli.servers import prefect_client
     from bemps.deployments.registering import Placement, Timing, deploy_project, deploy_shared
     from bemps.flows.embedded import is_embedded
-    from bemps_core.project.exported import check_registry_name
     from bemps_core.project.project import Project
+    from bemps_core.storage.exported import check_registry_name
 
     check_registry_name(register_as)
     placement = Placement(work_pool, work_queue, options.assignments(job_variable or [], "--job-variable"))
@@ -95,11 +125,11 @@ def deploy(
         if is_embedded():
             say("They will run once bemps serve does.")
         if check:
-            from bemps.deployments import checking
+            from bemps.deployments import registering
             from bemps.tracking.store import store_mark
 
             say("Waiting for a worker to run the check.", "dim")
-            checking.check(client, deployments[0], store_mark())
+            registering.check(client, deployments[0], store_mark())
             print(f"The worker sees {'the project, ' if project else ''}the model and MLflow.")
 
 

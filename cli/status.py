@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 from rich.table import Table
 
 from bemps.cli.display import errors, out, plain, say
-from bemps_core.phrases import counted
-from bemps_core.project import wording
-from bemps_core.project.ledger import Ledger
+from bemps_core.errors import counted
+from bemps_core.project.journal.state import JournalState
+from bemps_core.project.status import summary
 
 if TYPE_CHECKING:
-    from bemps_core.project.intake import Outcome
+    from bemps_core.project.answers.intake import Outcome
 
 _MOST_LISTED = 10
 
@@ -31,21 +31,21 @@ def print_outcome(outcome: "Outcome", as_messages: bool = False) -> None:
 
 
 def print_status(facts: dict[str, Any], report: Path) -> None:
-    print_lines(f"{facts['name']}, round {facts['round']}: {wording.progress(facts)}", *wording.coverage(facts))
+    print_lines(f"{facts['name']}, round {facts['round']}: {summary.progress(facts)}", *summary.coverage(facts))
     print_lines(*(f"Waiting for {counted(rows, 'row')} of {name}." for name, rows in facts["open"].items()), "")
-    print_lines(*wording.headline(facts), style="bold")
+    print_lines(*summary.headline(facts), style="bold")
     if len(trend := facts["trend"][-6:]) > 1:
         print_lines(
             "By labels: " + ", ".join(f"{point['accuracy']:.0%} at {point['labels']:,}" for point in trend) + "."
         )
-    if rows := wording.class_rows(facts):
-        width = len(wording.CLASS_HEADER) if facts["estimate"] else 2
-        _table(wording.CLASS_HEADER[:width], [row[:width] for row in rows])
+    if rows := summary.class_rows(facts):
+        width = len(summary.CLASS_HEADER) if facts["estimate"] else 2
+        _table(summary.CLASS_HEADER[:width], [row[:width] for row in rows])
         if any("too few" in row for row in rows):
-            print_lines(wording.TOO_FEW, style="dim")
+            print_lines(summary.TOO_FEW, style="dim")
     if (disagreements := facts["disagreements"]) or facts["agreement"]:
-        print_lines("", wording.agreement(facts) or "Answers that disagree:")
-        print_lines(*(f"  {wording.disagreement(one)}" for one in disagreements[:_MOST_LISTED]))
+        print_lines("", summary.agreement(facts) or "Answers that disagree:")
+        print_lines(*(f"  {summary.disagreement(one)}" for one in disagreements[:_MOST_LISTED]))
         if len(disagreements) > _MOST_LISTED:
             print_lines(f"  and {len(disagreements) - _MOST_LISTED:,} more, in --json and the report")
     print_lines("", *facts["advice"])
@@ -53,8 +53,8 @@ def print_status(facts: dict[str, Any], report: Path) -> None:
         print_lines(f"Report: {report.resolve()}", style="dim")
 
 
-def print_classes(ledger: Ledger) -> None:
-    labels, classes = list(ledger.labels.values()), ledger.classes
+def print_classes(state: JournalState) -> None:
+    labels, classes = list(state.labels.values()), state.classes
     rows = [[name, f"{labels.count(number):,}", classes.descriptions[number]] for number, name in classes.names.items()]
     _table(["Class", "Labels", "Description"], rows)
 

@@ -25,9 +25,10 @@ def trust_source(
 
 
 def _risks(source: Path) -> list[str]:
-    from bemps_core.project.exported import is_model, model_risks
-    from bemps_core.project.folder import JOURNAL, Project
+    from bemps_core.project.folder import JOURNAL
+    from bemps_core.project.project import Project
     from bemps_core.simulation.config import parse_config
+    from bemps_core.storage.exported import is_model, model_risks
 
     if not source.exists():
         raise UserError(f"{source} does not exist. Give the path that the message named.")

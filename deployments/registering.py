@@ -1,5 +1,7 @@
 """`bemps deploy`: registering the flows on a work pool."""
 
+import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -7,21 +9,76 @@ from zoneinfo import available_timezones
 
 from prefect import Flow
 from prefect.client.orchestration import SyncPrefectClient
-from prefect.client.schemas.actions import DeploymentScheduleCreate
-from prefect.client.schemas.objects import DeploymentSchedule
+from prefect.client.schemas.actions import DeploymentScheduleCreate, WorkPoolCreate
+from prefect.client.schemas.objects import DeploymentSchedule, WorkPool
 from prefect.client.schemas.responses import DeploymentResponse
 from prefect.exceptions import ObjectNotFound
 from prefect.schedules import Cron
+from prefect.states import Cancelled
 from prefect.types.entrypoint import EntrypointType
+from prefect.workers.process import ProcessWorker
 
 from bemps.deployments import forms
-from bemps.deployments.pools import check_variables, find_pool
+from bemps.flows.check import check_worker
+from bemps.servers.service import WORK_POOL
 from bemps_core import __version__
-from bemps_core.errors import UserError
-from bemps_core.phrases import suggest
-from bemps_core.project.arrivals import check_drop_folder
-from bemps_core.project.folder import JOURNAL, Project
-from bemps_core.service import WORK_POOL
+from bemps_core.errors import UserError, suggest
+from bemps_core.project.answers.drop_folder import check_drop_folder
+from bemps_core.project.folder import JOURNAL
+from bemps_core.project.project import Project
+
+
+def find_pool(client: SyncPrefectClient, name: str) -> WorkPool:
+    """Ours is made if it is missing: through the client, because Prefect's command would contact GitHub."""
+    try:
+        return client.read_work_pool(name)
+    except ObjectNotFound:
+        if name != WORK_POOL:
+            names = {WORK_POOL, *(pool.name for pool in client.read_work_pools())}
+            raise UserError(f'Prefect has no work pool "{name}". {suggest(name, sorted(names))}') from None
+    template = ProcessWorker.get_default_base_job_template()
+    return client.create_work_pool(WorkPoolCreate(name=name, type="process", base_job_template=template))
+
+
+def check_variables(pool: WorkPool, names: Iterable[str]) -> None:
+    """Prefect would ignore a misspelt variable, and the run would go without its image or its GPU."""
+    known = pool.base_job_template.get("variables", {}).get("properties", {})
+    for name in names:
+        if name not in known:
+            raise UserError(f'The work pool "{pool.name}" has no job variable "{name}". {suggest(name, known)}')
+
+
+def online_workers(client: SyncPrefectClient, pool: str) -> list[str]:
+    return [worker.name for worker in client.read_workers_for_work_pool(pool) if worker.status.value == "ONLINE"]
+
+
+_WORKER_SECONDS, _RUN_SECONDS = 30, 900
+"""For a worker to be online, and for the run, which may have an image and a model to fetch."""
+
+
+def check(client: SyncPrefectClient, like: DeploymentResponse, store_mark: str) -> None:
+    """Raises unless a run on the pool and queue of `like`, with its job variables, finds all that it needs."""
+    pool, queue = str(like.work_pool_name), like.work_queue_name
+    deployment = register(client, check_worker, SHARED, Placement(pool, queue), {})
+    parameters = {name: like.parameters.get(name, "") for name in ("project", "drop_folder", "dask_address")} | {
+        "store_mark": store_mark
+    }
+    run = client.create_flow_run_from_deployment(deployment.id, parameters=parameters, job_variables=like.job_variables)
+    start = time.monotonic()
+    while not (state := client.read_flow_run(run.id).state) or not state.is_final():
+        waited = time.monotonic() - start
+        is_alone = state and state.is_scheduled() and waited > _WORKER_SECONDS and not online_workers(client, pool)
+        if is_alone or waited > _RUN_SECONDS:
+            client.set_flow_run_state(run.id, Cancelled(), force=True)
+            raise UserError(
+                f'No worker finished the check in {waited:.0f} s. Start one: prefect worker start --pool "{pool}"'
+            )
+        time.sleep(0.5)
+    if not state.is_completed():
+        _, is_ours, reason = (state.message or state.name or "").rpartition("UserError: ")
+        hint = "" if is_ours else " Is bemps installed where the worker runs its flows?"
+        raise UserError(f"The check failed. {reason}{hint}")
+
 
 _KEPT = ("schedule", "active", "parameters", "slug")
 OFF = "off"
@@ -83,8 +140,8 @@ def deploy_shared(
 def deploy_project(
     client: SyncPrefectClient, project: Project, placement: Placement, timing: Timing, **parameters: str | None
 ) -> DeploymentResponse:
-    ledger, path = project.journal.read(), project.path.resolve()
-    name = "".join(character for character in ledger.name if character not in "/%&<>") + f"-{ledger.id[:8]}"
+    state, path = project.journal.read(), project.path.resolve()
+    name = "".join(character for character in state.name if character not in "/%&<>") + f"-{state.id[:8]}"
     old = _find(client, forms.advance_project, name)
     if old and (other := Path(old.parameters.get("project", path))) != path and (other / JOURNAL).exists():
         raise UserError(f"This is a copy of {other}, which is deployed. Move that away, or delete its deployment.")

@@ -11,13 +11,11 @@ import httpx
 from prefect import get_client
 from prefect.settings import get_current_settings
 
-from bemps.deployments.pools import find_pool, online_workers
+from bemps.deployments.registering import find_pool, online_workers
 from bemps.flows.embedded import pointing_at, start_server
-from bemps_core.children import start_child, stop_child
-from bemps_core.errors import UserError
-from bemps_core.home import home, log_file, where_to_look
-from bemps_core.listening import LOOPBACK, listen, without_credentials
-from bemps_core.service import (
+from bemps.servers.listening import LOOPBACK, listen, without_credentials
+from bemps.servers.processes import start_child, stop_child
+from bemps.servers.service import (
     WORK_POOL,
     Service,
     announce,
@@ -28,6 +26,8 @@ from bemps_core.service import (
     tracking_uri,
     withdraw,
 )
+from bemps_core.errors import UserError
+from bemps_core.storage.home import home, log_file, where_to_look
 
 _START_SECONDS = 600
 _TITLES = {"prefect": "Prefect's server", "mlflow": "MLflow's UI", "worker": "The worker"}

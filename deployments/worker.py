@@ -8,8 +8,8 @@ from contextlib import suppress
 
 from prefect.workers.process import ProcessWorker
 
-from bemps_core.children import end_descendants, when_stopped
-from bemps_core.service import WORK_POOL
+from bemps.servers.processes import end_descendants, when_stopped
+from bemps.servers.service import WORK_POOL
 
 _MOST_RUNS = 4
 

@@ -3,15 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from bemps_core.telemetry import switch_off_telemetry
-
 if TYPE_CHECKING:
     from bemps.flows.project import advance
     from bemps.flows.simulation import compare, run_grid, simulate
 
 __all__ = ["advance", "compare", "run_grid", "simulate"]
-
-switch_off_telemetry()
 
 
 def __getattr__(name: str) -> Any:

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from prefect.settings import get_current_settings
 
+from bemps.servers.listening import without_credentials
 from bemps_core import __version__
-from bemps_core.atomic import write_text
 from bemps_core.errors import UserError
-from bemps_core.listening import without_credentials
 from bemps_core.progress import log
 from bemps_core.settings import Settings
+from bemps_core.storage.atomic import write_text
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -32,7 +32,7 @@ def find_cluster(settings: Settings, cache: Path | None) -> "DaskCluster | None"
     """
     if not (address := settings.dask_address):
         return None
-    from bemps_core.devices import Device
+    from bemps_core.encoders.networks import Device
     from bemps_core.round.setup import DaskCluster
 
     with connect(address) as client:
@@ -105,7 +105,7 @@ def _examine(client: "Client", workers: list[str], cache: Path | None, wanted: s
             import httpx
             import prefect_dask  # noqa: F401
 
-            import bemps_core.devices
+            import bemps_core.encoders.networks
         except ImportError as error:
             return None, [*lacks, f"has no {error.name}. Install bemps {version} there."]
         if bemps_core.__version__ != version:
@@ -115,7 +115,7 @@ def _examine(client: "Client", workers: list[str], cache: Path | None, wanted: s
         except httpx.TransportError:
             lacks.append(f"cannot reach Prefect at {shown}. Set PREFECT_API_URL here to a server that it can reach.")
         try:
-            found = bemps_core.devices.find_device(wanted)
+            found = bemps_core.encoders.networks.find_device(wanted)
             device = found.kind, found.precision
         except ValueError:
             lacks.append("has no GPU that torch can use, and the device is set to cuda.")

@@ -21,12 +21,12 @@ from prefect.settings import (
     temporary_settings,
 )
 
-from bemps_core.children import start_child, stop_child
+from bemps.servers.listening import LOOPBACK, bypass_proxies, listen, without_credentials
+from bemps.servers.processes import start_child, stop_child
+from bemps.servers.service import find_service, password
 from bemps_core.errors import UserError, Withheld
-from bemps_core.home import home, log_file, where_to_look
-from bemps_core.listening import LOOPBACK, bypass_proxies, listen, without_credentials
 from bemps_core.progress import log
-from bemps_core.service import find_service, password
+from bemps_core.storage.home import home, log_file, where_to_look
 
 P = ParamSpec("P")
 R = TypeVar("R")

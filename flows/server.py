@@ -6,10 +6,9 @@ import time
 
 from filelock import FileLock
 
-from bemps_core.children import when_stopped
-from bemps_core.home import home
-from bemps_core.listening import listen, same_origin
-from bemps_core.startup import spare_collections
+from bemps.servers.listening import listen, same_origin
+from bemps.servers.processes import spare_collections, when_stopped
+from bemps_core.storage.home import home
 
 
 def main(port: int, has_ui: bool) -> None:

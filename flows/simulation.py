@@ -1,12 +1,16 @@
 """A simulation, a grid of them, and their comparison."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from contextvars import copy_context
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
+from threading import Event
+from typing import TypeVar
 
 from bemps.flows import names
 from bemps.flows.cluster import find_cluster
 from bemps.flows.embedded import embedded_flow
-from bemps.flows.lanes import in_lanes
 from bemps.flows.round import run_round
 from bemps.flows.workers import member_workers
 from bemps.tasks import as_task
@@ -14,9 +18,36 @@ from bemps.tasks.simulation import ingest, publish_comparison, publish_report
 from bemps_core import progress
 from bemps_core.round.views import encode
 from bemps_core.settings import Settings
-from bemps_core.simulation.case import Case, Origin
-from bemps_core.simulation.folder import REPORT, Folder, locked
-from bemps_core.simulation.simulation import Simulation
+from bemps_core.simulation.config import Case, Origin
+from bemps_core.simulation.folder import REPORT, SimulationFolder, locked
+from bemps_core.simulation.run import Simulation
+
+T = TypeVar("T")
+
+
+def in_lanes(steps: Callable[[T], Generator[None]], runs: Sequence[T], lanes: int) -> None:
+    """Take each run through its steps. A failure or Ctrl-C returns at once, and no run takes another step."""
+    context, stopped = copy_context(), Event()
+
+    def drive(run: T) -> None:
+        try:
+            with closing(steps(run)) as remaining:
+                while not stopped.is_set() and next(remaining, stopped) is not stopped:
+                    pass
+        except BaseException:
+            stopped.set()
+            raise
+
+    if min(lanes, len(runs)) < 2:
+        for run in runs:
+            drive(run)
+        return
+    # Unlike an executor's, these threads do not keep the process alive while a member trains.
+    with ThreadPool(lanes) as pool:
+        try:
+            list(pool.imap_unordered(lambda run: context.copy().run(drive, run), runs))
+        finally:
+            stopped.set()
 
 
 @embedded_flow(names.of_simulation)
@@ -35,7 +66,7 @@ def simulate(
     ingested = ingest(case)
     with locked(case.out):
         cluster = find_cluster(ingested.settings, ingested.cache.folder)
-        simulation = Simulation(ingested, Folder(case.out), origin, cluster)
+        simulation = Simulation(ingested, SimulationFolder(case.out), origin, cluster)
         for note in ingested.notes:
             progress.log.info("%s", note)
         rounds = simulation.work_left()

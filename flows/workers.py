@@ -12,9 +12,9 @@ from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 from threadpoolctl import threadpool_limits
 
 from bemps.flows.cluster import connect, naming_killed_workers
+from bemps.servers.listening import LOOPBACK
+from bemps.servers.processes import out_of_ctrl_cs_reach
 from bemps_core.acquisition.strategies import find_strategy
-from bemps_core.children import out_of_ctrl_cs_reach
-from bemps_core.listening import LOOPBACK
 from bemps_core.round.setup import Recipe
 from bemps_core.settings import Settings
 
@@ -44,8 +44,7 @@ def member_workers(recipe: Recipe, settings: Settings) -> Iterator[Workers]:
             )
         return
 
-    from bemps.flows.dask_runner import ResourceRunner
-    from bemps.flows.worker_progress import mirroring_progress
+    from bemps.flows.dask_tasks import ResourceRunner, mirroring_progress
 
     opened: AbstractContextManager[Any]
     if recipe.cluster:

@@ -4,12 +4,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from bemps_core.telemetry import switch_off_telemetry
-
-switch_off_telemetry()
-
-from prefect import Task, task  # noqa: E402 (it reads the environment as it is imported)
-from prefect.cache_policies import NO_CACHE  # noqa: E402
+from prefect import Task, task
+from prefect.cache_policies import NO_CACHE
 
 # Prefect's own cache would hash every input and store pickles; the steps keep content-addressed files instead.
 step = task(cache_policy=NO_CACHE, persist_result=False)

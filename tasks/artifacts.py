@@ -6,29 +6,28 @@ from pathlib import Path
 
 from prefect.artifacts import create_markdown_artifact
 
+from bemps.servers.service import mlflow_address
 from bemps.tasks import step
-from bemps_core.phrases import counted
-from bemps_core.project import wording
+from bemps_core.errors import counted
 from bemps_core.project.project import Project
-from bemps_core.project.standing import standing
-from bemps_core.service import mlflow_address
+from bemps_core.project.status import status_of, summary
 from bemps_core.settings import Settings
 
 
 @step
 def post_status(path: Path, settings: Settings, news: Sequence[str]) -> None:
     """`news` is what this run did."""
-    ledger = (project := Project(path)).journal.read()
-    facts, folder = standing(ledger, settings), project.path.resolve()
+    state = (project := Project(path)).journal.read()
+    facts, folder = status_of(state, settings), project.path.resolve()
     files = [
-        f"- {_code(folder / project.batches.name / sheet.name)}: {counted(len(ledger.waiting(sheet)), 'row')} to answer"
-        for sheet in ledger.open_files
+        f"- {_code(folder / project.batches.name / sheet.name)}: {counted(len(state.waiting(sheet)), 'row')} to answer"
+        for sheet in state.open_files
     ]
     classes = ", ".join(f"{name} {count:,}" for name, count in facts["classes"].items())
     status = [
-        wording.progress(facts),
-        *wording.coverage(facts),
-        *wording.headline(facts),
+        summary.progress(facts),
+        *summary.coverage(facts),
+        *summary.headline(facts),
         *([f"Labels: {classes}."] if classes else []),
     ]
     page = project.mlflow_page.read_text() if project.mlflow_page.exists() else ""
@@ -43,7 +42,7 @@ def post_status(path: Path, settings: Settings, news: Sequence[str]) -> None:
         *map(_text, [*status, *facts["advice"]]),
         _links(page, project.report),
     ]
-    _post(f"{ledger.name}-{ledger.id[:8]}", f"{ledger.name}, round {ledger.round}", parts)
+    _post(f"{state.name}-{state.id[:8]}", f"{state.name}, round {state.round}", parts)
 
 
 def post_comparison(name: str, sentences: Sequence[str], report: Path, page: str) -> None:

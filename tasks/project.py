@@ -1,18 +1,17 @@
 """The tasks that give MLflow a project's round."""
 
 from bemps.tasks import step
-from bemps.tracking.projects import project_run
-from bemps.tracking.runs import log_files, log_rounds
-from bemps_core.atomic import write_text
-from bemps_core.project.standing import standing
+from bemps.tracking.runs import log_files, log_rounds, project_run
+from bemps_core.project.status import status_of
 from bemps_core.project.training import Snapshot
+from bemps_core.storage.atomic import write_text
 
 
 @step
 def publish_status(snapshot: Snapshot) -> None:
     """The report, and every estimate that it lacks."""
     project, run = snapshot.training.project, project_run(snapshot.training)
-    trend = standing(project.journal.read(), snapshot.settings)["trend"]
+    trend = status_of(project.journal.read(), snapshot.settings)["trend"]
     log_rounds(run, [{"round": point.pop("number"), "n_labels": point.pop("labels"), **point} for point in trend])
     write_text(project.mlflow_page, log_files(run, [project.report] * project.report.exists()))
 

@@ -6,15 +6,14 @@ from typing import Any
 
 from bemps.tasks import step
 from bemps.tasks.artifacts import post_comparison
-from bemps.tracking.runs import Run, log_files, log_rounds
-from bemps.tracking.simulations import comparison_run, curve_run, report_run
-from bemps_core.data.writing import write_table
+from bemps.tracking.runs import Run, comparison_run, curve_run, log_files, log_rounds, report_run
+from bemps_core.data.write import write_table
 from bemps_core.errors import UserError, Withheld
 from bemps_core.evaluation.comparison import Comparison
 from bemps_core.round.state import RoundState
-from bemps_core.simulation import ingest as ingestion
-from bemps_core.simulation.case import Case
-from bemps_core.simulation.folder import CURVES, REPORT, Folder
+from bemps_core.simulation import run as ingestion
+from bemps_core.simulation.config import Case
+from bemps_core.simulation.folder import CURVES, REPORT, SimulationFolder
 from bemps_core.simulation.publish import MATRIX, SUMMARY, matrix_table, write_comparison, write_report
 
 
@@ -35,7 +34,7 @@ def log_round(manifest: dict[str, Any], state: RoundState, figures: dict[str, fl
 @step
 def publish_report(out: Path) -> None:
     """Write the report, and give MLflow any round that it has missed."""
-    folder = Folder(out)
+    folder = SimulationFolder(out)
     for (strategy, seed), rows in folder.curves.groupby(["strategy", "seed"]):
         log_rounds(curve_run(folder.manifest, strategy, seed), rows.to_dict("records"), finished=True)
     _publish(write_report(folder), report_run(folder.manifest), folder.path, [REPORT, CURVES])

@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 from hypothesis import settings
 
-from bemps_core.encoding.models import find_model
-from bemps_core.home import MODELS, home
-from bemps_core.simulation.demo import SAMPLE
+from bemps_core.encoders.hub import find_model
+from bemps_core.simulation.config import SAMPLE
+from bemps_core.storage.home import MODELS, home
 from bemps_core.telemetry import switch_off_telemetry
 
 pytest_plugins = ["jobs", "made_up_curves"]

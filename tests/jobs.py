@@ -47,7 +47,7 @@ class Job:
         if isinstance(rows, dict):
             rows = pd.DataFrame(rows.items(), columns=["id", "label"])
         rows.to_csv(self.folder / name, index=False)
-        issued = {row for sheet in self.ledger.sheets.values() for row in sheet.reasons}
+        issued = {row for sheet in self.state.sheets.values() for row in sheet.reasons}
         options.setdefault("force", 2 * rows["id"].isin(issued).sum() < len(rows))
         return self.add_files(self.folder / name, **options)
 
@@ -55,13 +55,13 @@ class Job:
         return self.project.add_labels(paths, **options)
 
     @property
-    def ledger(self):
+    def state(self):
         return self.project.journal.read()
 
     @property
     def labels(self):
-        ledger = self.ledger
-        return {row: ledger.classes.names[number] for row, number in ledger.labels.items()}
+        state = self.state
+        return {row: state.classes.names[number] for row, number in state.labels.items()}
 
     @property
     def status(self):

@@ -2,9 +2,6 @@
 
 import os
 
-from bemps_core.telemetry import switch_off_telemetry
-
-switch_off_telemetry()
 # With MLflow's defaults, one call to a server that is down blocks for four minutes. The next run sends what is missed.
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "10")

@@ -20,10 +20,10 @@ from mlflow.types.schema import AnyType
 import bemps_core
 from bemps.tracking.runs import Run, find_run
 from bemps.tracking.store import client, failing_as
-from bemps_core.atomic import scratch
 from bemps_core.model import Model
-from bemps_core.project.exported import CLASSIFIER, check_model_folder
-from bemps_core.receipts import keep_receipt
+from bemps_core.storage.atomic import scratch
+from bemps_core.storage.exported import CLASSIFIER, check_model_folder
+from bemps_core.storage.receipts import keep_receipt
 
 _REQUIREMENTS = [
     *("chardet", "mlflow", "numpy", "onnx", "onnxruntime", "pandas", "platformdirs", "pyarrow"),

@@ -3,13 +3,16 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mlflow.entities import Metric, Param, RunTag
 
-from bemps.tracking.store import client, experiment_id, unless_down
-from bemps_core.hashing import digest
-from bemps_core.service import tracking_uri
+from bemps.servers.service import tracking_uri
+from bemps.tracking.store import COMPARISONS, client, experiment_id, unless_down
+from bemps_core.storage.hashing import digest
+
+if TYPE_CHECKING:
+    from bemps_core.project.training import Training
 
 _found: dict[tuple[str, str], Any] = {}
 
@@ -85,3 +88,30 @@ def find_run(run: Run) -> Any:
     if new or changed:
         client().log_batch(found.info.run_id, params=new, tags=changed)
     return _found.setdefault(known, found.info)
+
+
+def project_run(training: "Training") -> Run:
+    state, settings = training.state, training.settings
+    params = {name: value for name, value in training.recipe.description.items() if name not in ("start", "initial")}
+    params |= settings.pick("preset", "random_share", "focus", "budget")
+    params |= {"strategy": training.strategy, "seed": training.seed}
+    params |= {"rows": state.rows, "data_hash": training.data_hash}
+    return Run(f"{state.name} {state.id[:8]}", state.name, state.id, params)
+
+
+def curve_run(manifest: Mapping[str, Any], strategy: str, seed: int) -> Run:
+    return _run(manifest, f"{strategy} · seed {seed}", strategy=strategy, seed=seed)
+
+
+def report_run(manifest: Mapping[str, Any]) -> Run:
+    return _run(manifest, "report")
+
+
+def comparison_run(out: Path, title: str | None) -> Run:
+    return Run(COMPARISONS, title or out.resolve().name, str(out.resolve()), {})
+
+
+def _run(manifest: Mapping[str, Any], name: str, **params: Any) -> Run:
+    title = " · ".join(filter(None, [manifest["variant"], name]))
+    params |= manifest["settings"] | {"data_hash": manifest["data_hash"]}
+    return Run(manifest["dataset"], title, manifest["id"], params)

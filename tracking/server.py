@@ -11,10 +11,9 @@ import secrets
 import sys
 from typing import Any
 
-from bemps_core.children import when_stopped
-from bemps_core.listening import App, Scope, header, listen, refuse, same_origin
-from bemps_core.service import password, tracking_uri
-from bemps_core.startup import spare_collections
+from bemps.servers.listening import App, Scope, header, listen, refuse, same_origin
+from bemps.servers.processes import spare_collections, when_stopped
+from bemps.servers.service import password, tracking_uri
 
 _API = r"/(ajax-)?api/\d\.0/mlflow/"
 _QUERIES = re.compile(rf"/graphql|{_API}(runs|experiments|logged-models|traces)/search(-datasets)?")

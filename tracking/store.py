@@ -16,12 +16,12 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 from sqlalchemy import create_engine, inspect
 
-from bemps_core.atomic import replacing
+from bemps.servers.listening import without_credentials
+from bemps.servers.service import DATABASE, is_server, local_store, tracking_uri
 from bemps_core.errors import UserError
-from bemps_core.home import home
-from bemps_core.listening import without_credentials
 from bemps_core.progress import log
-from bemps_core.service import DATABASE, is_server, local_store, tracking_uri
+from bemps_core.storage.atomic import replacing
+from bemps_core.storage.home import home
 
 T = TypeVar("T")
 

@@ -16,11 +16,11 @@ from pydantic import BaseModel, Field
 
 from bemps.web import jobs
 from bemps.web.background import Background
-from bemps_core.desk.actions import Action, Key, Name
-from bemps_core.desk.cards import Card
-from bemps_core.desk.desk import Desk
 from bemps_core.errors import UserError, explained
-from bemps_core.project import wording
+from bemps_core.project.annotation import Annotation
+from bemps_core.project.annotation.actions import Action, Key, Name
+from bemps_core.project.annotation.rows import Card
+from bemps_core.project.status import summary
 
 _HERE = Path(__file__).parent
 Words = Annotated[str, Field(max_length=1000)]
@@ -52,7 +52,7 @@ class NewClass(Tab):
     description: Words
 
 
-def create_app(desk: Desk, background: Background, suggested_name: str) -> FastAPI:
+def create_app(annotation: Annotation, background: Background, suggested_name: str) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.mount("/static", StaticFiles(directory=_HERE / "static"))
     questions: dict[str, Future[list[str]]] = {}
@@ -67,7 +67,7 @@ def create_app(desk: Desk, background: Background, suggested_name: str) -> FastA
         """A tab's new question replaces its last, so that abandoned ones do not hold up a round."""
         if earlier := questions.pop(tab, None):
             earlier.cancel()
-        questions[tab] = asked = background.submit(job, desk.project.path.resolve(), *arguments)
+        questions[tab] = asked = background.submit(job, annotation.project.path.resolve(), *arguments)
         await asyncio.wait([answer := asyncio.wrap_future(asked)])
         try:
             return [] if answer.cancelled() else answer.result()
@@ -76,49 +76,49 @@ def create_app(desk: Desk, background: Background, suggested_name: str) -> FastA
 
     @app.get("/", response_class=HTMLResponse)
     def page() -> str:
-        with desk.open() as (ledger, _):  # Later visitors may be other people.
-            return str(template.render(desk=desk, suggested_name="" if ledger.keys else suggested_name))
+        with annotation.open() as (state, _):  # Later visitors may be other people.
+            return str(template.render(annotation=annotation, suggested_name="" if state.keys else suggested_name))
 
     @app.post("/sync")
     def sync(asked: Sync) -> dict[str, Any]:
-        refused = desk.take(asked.actions) if asked.actions else []
-        state = desk.deal(asked.tab, asked.who, asked.hand, asked.found)
+        refused = annotation.take(asked.actions) if asked.actions else []
+        state = annotation.lease(asked.tab, asked.who, asked.hand, asked.found)
         return state | {"refused": refused, "round": background.keep_ahead(len(asked.actions))}
 
     @app.post("/leave")
     def leave(asked: Tab) -> None:
-        desk.release(asked.tab)
+        annotation.release(asked.tab)
 
     @app.post("/classes")
     def add_class(asked: NewClass) -> int:
-        return desk.add_class(asked.name, asked.description)
+        return annotation.add_class(asked.name, asked.description)
 
     @app.post("/search/words")
     def search_words(asked: Search) -> list[Card]:
-        return desk.offer(asked.tab, desk.with_words(asked.query))
+        return annotation.offer(asked.tab, annotation.with_words(asked.query))
 
     @app.post("/search/meaning")
     async def search_meaning(asked: Search) -> list[Card]:
         return await run_in_threadpool(
-            desk.offer, asked.tab, await from_model(asked.tab, jobs.near_in_meaning, asked.query)
+            annotation.offer, asked.tab, await from_model(asked.tab, jobs.near_in_meaning, asked.query)
         )
 
     @app.post("/history")
     def history(asked: History) -> dict[str, Any]:
-        return desk.history(asked.who, asked.query, asked.everyone, asked.start)
+        return annotation.history(asked.who, asked.query, asked.everyone, asked.start)
 
     @app.post("/review/disagreements")
     def disagreements(asked: Tab) -> list[Card]:
-        return desk.disagreements(asked.who)
+        return annotation.disagreements(asked.who)
 
     @app.post("/review/doubted")
     async def doubted(asked: Tab) -> list[Card]:
-        return await run_in_threadpool(desk.reopened, asked.who, await from_model(asked.tab, jobs.doubted), True)
+        return await run_in_threadpool(annotation.reopened, asked.who, await from_model(asked.tab, jobs.doubted), True)
 
     @app.post("/progress")
     def progress() -> dict[str, Any]:
-        facts = desk.standing()
-        words = {"headline": wording.headline(facts), "table": [wording.CLASS_HEADER, *wording.class_rows(facts)]}
-        return facts | words | {"agreed": wording.agreement(facts), "too_few": wording.TOO_FEW}
+        facts = annotation.status()
+        words = {"headline": summary.headline(facts), "table": [summary.CLASS_HEADER, *summary.class_rows(facts)]}
+        return facts | words | {"agreed": summary.agreement(facts), "too_few": summary.TOO_FEW}
 
     return app

@@ -9,13 +9,12 @@ from concurrent.futures.process import BrokenProcessPool
 from threading import RLock, Thread
 from typing import Any, TypeVar
 
+from bemps.servers.processes import out_of_ctrl_cs_reach
 from bemps.web import jobs
-from bemps_core.children import out_of_ctrl_cs_reach
-from bemps_core.desk import queue
-from bemps_core.desk.desk import Desk
 from bemps_core.errors import UserError, explained
 from bemps_core.progress import log
-from bemps_core.project.pace import is_estimate_stale, reason_to_stop
+from bemps_core.project.annotation import Annotation, leases
+from bemps_core.project.status import is_estimate_stale, reason_to_stop
 
 T = TypeVar("T")
 
@@ -23,8 +22,8 @@ _RETRY_SECONDS = 30
 
 
 class Background:
-    def __init__(self, desk: Desk) -> None:
-        self._desk, self._lock, self._spawn = desk, RLock(), multiprocessing.get_context("spawn")
+    def __init__(self, annotation: Annotation) -> None:
+        self._annotation, self._lock, self._spawn = annotation, RLock(), multiprocessing.get_context("spawn")
         self._encoded = self._spawn.Value("d", 0.0, lock=False)
         self._pool: ProcessPoolExecutor | None = None
         self._round: Future[None] | None = None
@@ -51,20 +50,20 @@ class Background:
             self._answer_times.extend([time.monotonic()] * answers)
             if not self._round and time.monotonic() >= self._not_before and self._is_time():
                 start, length = time.monotonic(), self._journal_length()
-                self._round = self.submit(jobs.next_round, self._desk.project.path.resolve())
+                self._round = self.submit(jobs.next_round, self._annotation.project.path.resolve())
                 self._round.add_done_callback(lambda done: self._finish(done, start, length))
             return {"running": bool(self._round), "encoded": self._encoded.value, "error": self._error}
 
     def _is_time(self) -> bool:
         """A later round learns from more labels, so it waits until the queue holds what two rounds' time uses."""
-        with self._desk.open() as (ledger, _):
-            settings = self._desk.project.saved_settings()
-            if ledger.length == self._idle_at:
+        with self._annotation.open() as (state, _):
+            settings = self._annotation.project.saved_settings()
+            if state.length == self._idle_at:
                 return False
-            if reason_to_stop(ledger, settings):
-                return not queue.waiting(ledger) and is_estimate_stale(ledger)
+            if reason_to_stop(state, settings):
+                return not leases.waiting(state) and is_estimate_stale(state)
         used = sum(moment > time.monotonic() - self._seconds for moment in self._answer_times)
-        return self._desk.spare() <= max(settings.batch_size // 2, min(2 * used, 2 * settings.batch_size))
+        return self._annotation.spare() <= max(settings.batch_size // 2, min(2 * used, 2 * settings.batch_size))
 
     def _finish(self, done: Future[None], start: float, length: int) -> None:
         with self._lock:
@@ -83,8 +82,8 @@ class Background:
                 self._idle_at = length
 
     def _journal_length(self) -> int:
-        with self._desk.open() as (ledger, _):
-            return ledger.length
+        with self._annotation.open() as (state, _):
+            return state.length
 
     def close(self) -> None:
         with self._lock:

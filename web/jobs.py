@@ -10,11 +10,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from bemps.servers.processes import end_descendants, spare_collections
 from bemps_core import progress
-from bemps_core.children import end_descendants
-from bemps_core.desk.desk import LISTED
+from bemps_core.project.annotation import LISTED
 from bemps_core.project.project import Project
-from bemps_core.startup import spare_collections
 
 _NICENESS = 10
 _for_life = ExitStack()
@@ -60,8 +59,8 @@ def warm_up() -> None:
     from bemps.flows.embedded import prefect_api
 
     _for_life.enter_context(prefect_api())
-    import bemps.flows.workers
-    import bemps.tasks.project  # noqa: F401
+    import bemps.flows.project
+    import bemps.flows.workers  # noqa: F401
     import bemps_core.project.advance  # noqa: F401
 
 

@@ -10,17 +10,16 @@ from typing import Any
 import psutil
 import uvicorn
 
+from bemps.servers.listening import LOCAL_NAMES, LOOPBACK, App, Scope, header, listen, refuse, same_origin
+from bemps.servers.processes import end_descendants
 from bemps.web import jobs
 from bemps.web.app import create_app
 from bemps.web.background import Background
-from bemps_core.atomic import write_secret
-from bemps_core.children import end_descendants
-from bemps_core.desk.desk import Desk
 from bemps_core.errors import UserError
-from bemps_core.home import home
-from bemps_core.listening import LOCAL_NAMES, LOOPBACK, App, Scope, header, listen, refuse, same_origin
-from bemps_core.locks import sole
+from bemps_core.project.annotation import Annotation
 from bemps_core.project.project import Project
+from bemps_core.storage.atomic import sole, write_secret
+from bemps_core.storage.home import home
 
 PORT = 8421
 """A browser keeps unsent answers by address, so the port should be the same each time."""
@@ -36,16 +35,16 @@ _HEADERS = [
 
 def serve_page(project: Project, host: str, port: int | None, announce: Callable[[str], None]) -> None:
     """Until Ctrl-C. `announce` gets the address."""
-    desk = Desk(project)
+    annotation = Annotation(project)
     # Who holds which row is known to one process.
     refusal = f"bemps label is running on {project.path} already. Everyone can use its address."
     with (
         sole(project.path / ".page.lock", lambda: refusal),
         _listener(host, port) as listener,
-        _token(desk.id) as token,
+        _token(annotation.id) as token,
     ):
-        background = Background(desk)
-        app = create_app(desk, background, getpass.getuser() if host == LOOPBACK else "")
+        background = Background(annotation)
+        app = create_app(annotation, background, getpass.getuser() if host == LOOPBACK else "")
         guarded = same_origin(behind_token(app, token), _names(host))
         config = uvicorn.Config(guarded, log_level="critical", lifespan="off", ws="none", timeout_graceful_shutdown=2)
         try:

@@ -8,8 +8,7 @@ from functools import partial
 from importlib import import_module
 from typing import Any, Literal, TypeVar, get_args
 
-from bemps_core.errors import UserError
-from bemps_core.phrases import suggest
+from bemps_core.errors import UserError, suggest
 from bemps_core.plugins import is_plugin, load_plugin
 
 Need = Literal["probs", "members", "features", "embedding", "surprisal"]

@@ -10,23 +10,37 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from bemps_core.data.cells import fold
-from bemps_core.data.columns import Columns, find_columns, has_column, read_ids
 from bemps_core.data.exports import tasks
-from bemps_core.data.features import FeatureType, feature_types, read_features, read_texts
-from bemps_core.data.labels import merged_spellings, read_labels, require_classes, several_classes
+from bemps_core.data.inputs import FeatureType, feature_types, read_features, read_texts
+from bemps_core.data.labels import class_names, merged_spellings, read_labels, require_classes, several_classes
 from bemps_core.data.reading import AS_FOUND, Reading
-from bemps_core.data.sampling import fingerprints, hold_out, sample
-from bemps_core.data.sources import Source, Split, read_source, read_split
-from bemps_core.data.spellings import class_names
-from bemps_core.errors import UserError
-from bemps_core.phrases import counted, listed
+from bemps_core.data.schema import Columns, find_columns, read_ids
+from bemps_core.data.sources import Source, Split, has_column, read_source, read_split
+from bemps_core.data.values import fingerprints, fold
+from bemps_core.errors import UserError, counted, listed
+
+SEED = 0
+
+
+def hold_out(inputs: pd.DataFrame, share: float) -> np.ndarray:
+    """A mask of about `share` of the rows, with identical rows on the same side: [rows]."""
+    groups, distinct = pd.factorize(fingerprints(inputs))
+    order = np.random.default_rng(SEED).permutation(len(distinct))
+    held = np.bincount(groups)[order].cumsum()
+    count = np.abs(held - share * len(inputs)).argmin() + 1
+    return np.isin(groups, order[: min(count, len(order) - 1)])
+
+
+def sample(rows: int, size: int) -> np.ndarray:
+    """A mask of `size` rows, which holds those of every smaller size: [rows]."""
+    return np.random.default_rng(SEED + 1).permutation(rows) < size
+
 
 FEWEST_ROWS = 5
 
 
 @dataclass(frozen=True)
-class Rows:
+class LabelledRows:
     """`inputs` has the one column `text`, or a table's features: float64, strings and float32 vectors."""
 
     ids: list[str]
@@ -40,8 +54,8 @@ class Dataset:
 
     name: str
     kind: Literal["text", "table"]
-    pool: Rows
-    test: Rows
+    pool: LabelledRows
+    test: LabelledRows
     classes: list[str]
     notes: list[str]
 
@@ -158,7 +172,7 @@ def _read_rows(
     id_prefix: str,
     notes: list[str],
     classes: Sequence[str],
-) -> Rows:
+) -> LabelledRows:
     assert columns.label
     labels = read_labels(split, columns.label, notes, classes)
     if len(several := several_classes(labels, classes)) > labels.count() / 2:
@@ -181,7 +195,7 @@ def _read_rows(
             notes.append(f"{split.origin}: dropped {counted(gap.sum(), 'row')} with {cause}.")
     kept = Split(split.origin, split.frame[keep])
     inputs = texts[keep].to_frame("text") if columns.text else read_features(kept, types, notes)
-    return Rows(_read_ids(kept, columns.id, id_prefix), inputs.reset_index(drop=True), labels[keep].tolist())
+    return LabelledRows(_read_ids(kept, columns.id, id_prefix), inputs.reset_index(drop=True), labels[keep].tolist())
 
 
 def _read_ids(split: Split, column: str | None, prefix: str) -> list[str]:
@@ -190,12 +204,12 @@ def _read_ids(split: Split, column: str | None, prefix: str) -> list[str]:
     return list(read_ids(split, column))
 
 
-def _take(rows: Rows, mask: np.ndarray) -> Rows:
+def _take(rows: LabelledRows, mask: np.ndarray) -> LabelledRows:
     inputs = rows.inputs[mask].reset_index(drop=True)
-    return Rows(list(compress(rows.ids, mask)), inputs, list(compress(rows.labels, mask)))
+    return LabelledRows(list(compress(rows.ids, mask)), inputs, list(compress(rows.labels, mask)))
 
 
-def _hold_out(rows: Rows, share: float, origin: str, notes: list[str]) -> tuple[Rows, Rows]:
+def _hold_out(rows: LabelledRows, share: float, origin: str, notes: list[str]) -> tuple[LabelledRows, LabelledRows]:
     held = hold_out(rows.inputs, share)
     if not held.any():
         raise UserError(f"{origin}: every row has the same inputs. Check the text or feature columns.")
@@ -203,7 +217,7 @@ def _hold_out(rows: Rows, share: float, origin: str, notes: list[str]) -> tuple[
     return _take(rows, ~held), _take(rows, held)
 
 
-def _cut(rows: Rows, size: int | None, what: str, notes: list[str]) -> Rows:
+def _cut(rows: LabelledRows, size: int | None, what: str, notes: list[str]) -> LabelledRows:
     if size is None or size >= len(rows.ids):
         return rows
     notes.append(f"The {what} is cut to a random {size:,} of its {counted(len(rows.ids), 'row')}.")

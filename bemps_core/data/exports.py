@@ -7,14 +7,16 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from bemps_core.data.cells import as_text, fold
-from bemps_core.data.columns import could_hold_classes, is_unrelated
-from bemps_core.data.sampling import fingerprints
+from bemps_core.data.labels import unlisted
+from bemps_core.data.schema import could_hold_classes, is_unrelated
 from bemps_core.data.sources import Split
-from bemps_core.data.spellings import unlisted
-from bemps_core.errors import UserError
-from bemps_core.phrases import counted, listed
+from bemps_core.data.values import as_text, fingerprints, fold
+from bemps_core.errors import UserError, counted, listed
 
+STUDIO_ID = "bemps_id"
+"""In the tasks that we issue, since Label Studio's CSV and JSON-MIN exports put their own task number in `id`."""
+STUDIO_SHEET = "bemps_batch"
+"""One of its projects can hold every batch, and so the same row twice."""
 _STUDIO = ["annotator", "annotation_id", "updated_at"]
 _STUDIO_OWN = [*_STUDIO, "created_at", "lead_time", "agreement"]
 _PRODIGY_OWN = (
@@ -80,7 +82,7 @@ def _beside(data: pd.DataFrame, answers: pd.DataFrame) -> pd.DataFrame:
 def _read(frame: pd.DataFrame, control: str | None, classes: Sequence[str]) -> _Export | None:
     has_data = any(name.startswith("data.") for name in frame)
     try:
-        if has_data and ("data.bemps_id" in frame or _holds_annotations(frame)):
+        if has_data and (f"data.{STUDIO_ID}" in frame or _holds_annotations(frame)):
             return _studio_json(frame, control, classes)
         if {"annotation_id", "annotator", "id"} <= set(frame) and {"lead_time", "created_at"} & set(frame):
             return _studio_flat(frame, control, classes)

@@ -9,17 +9,15 @@ from statistics import fmean
 import pandas as pd
 
 from bemps_core.data import limits
-from bemps_core.data.cells import fold
-from bemps_core.data.containers import COMPRESSIONS, File, explaining, one_file
-from bemps_core.data.decoding import open_text
+from bemps_core.data.containers import COMPRESSIONS, File, explaining, one_file, open_text
 from bemps_core.data.delimited import read_delimited, read_lines
-from bemps_core.data.grids import Table
+from bemps_core.data.excel import read_sheets
+from bemps_core.data.json import read_records
 from bemps_core.data.parquet import read_parquet
 from bemps_core.data.reading import AS_FOUND, Reading
-from bemps_core.data.records import read_records
-from bemps_core.data.sheets import read_sheets
-from bemps_core.errors import UserError
-from bemps_core.phrases import listed
+from bemps_core.data.tables import Table
+from bemps_core.data.values import fold
+from bemps_core.errors import UserError, listed
 
 
 def read_file(path: Path, reading: Reading = AS_FOUND) -> pd.DataFrame:

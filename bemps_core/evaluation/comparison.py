@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bemps_core.errors import counted
 from bemps_core.evaluation.curves import (
     FEW_SEEDS,
     STAGES,
@@ -21,7 +22,6 @@ from bemps_core.evaluation.curves import (
 )
 from bemps_core.evaluation.metrics import METRIC_NAMES, direction
 from bemps_core.evaluation.significance import MOST_SEEDS, Leads, Matrix, average_leads, panel_leads, winner
-from bemps_core.phrases import counted
 
 RANDOM = "random"
 MIXED = "mixed"

@@ -14,7 +14,7 @@ from torch import Tensor
 if TYPE_CHECKING:
     import pandas as pd
 
-    from bemps_core.encoding.frozen import Encoder
+    from bemps_core.encoders.transformer import Encoder
 
 Arrays = dict[str, NDArray[Any]]
 """An object as a safetensors file holds it."""

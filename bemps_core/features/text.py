@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from bemps_core.encoding.frozen import Encoder
-from bemps_core.encoding.tokenising import tokenise
+from bemps_core.encoders.tokenising import tokenise
+from bemps_core.encoders.transformer import Encoder
 from bemps_core.features.base import Arrays, Featurized, Featurizer, Floats, TextPrior, Tokens, Vectors, pool_sample
 from bemps_core.features.ngrams import Ngrams, fit_ngrams, weigh_ngrams
 

@@ -14,12 +14,11 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from bemps_core import progress
-from bemps_core.devices import Device, PieceSize
-from bemps_core.encoding.pretrained import load_model
+from bemps_core.encoders.networks import ChunkSize, Device, load_model
 from bemps_core.features.base import Arrays, Featurizer, Floats, Tokens
 from bemps_core.learners.base import Fitted, Labels, Learner, Scores, class_ceilings, member_generator, under_ceilings
 
-# A CPU pays for every padded token, so it runs a batch in several short pieces; a GPU takes it whole.
+# A CPU pays for every padded token, so it runs a batch in several short chunks; a GPU takes it whole.
 _TRAIN_TOKENS = {"cpu": 256, "cuda": 16_384}
 _SCORE_TOKENS = {"cpu": 1024, "cuda": 65_536}
 _ONE_AT_A_TIME = Lock()
@@ -95,7 +94,7 @@ class Finetune(Learner):
         # With few labels an epoch is a step or two, too few to tell a plateau from a slow start.
         patience = max(self.patience, math.ceil(self.patience_steps / steps))
 
-        pieces = PieceSize(_TRAIN_TOKENS[self.device.kind])
+        chunks = ChunkSize(_TRAIN_TOKENS[self.device.kind])
         best, best_loss, best_epoch = None, math.inf, 0
         with progress.bar(f"Member {member + 1}, up to {self.epochs} epochs", self.epochs * steps) as advance:
             for epoch in range(self.epochs):
@@ -103,7 +102,7 @@ class Finetune(Learner):
                 order = generator.permutation(len(training))
                 for start in range(0, len(order), self.train_batch_size):
                     batch = training.take(order[start : start + self.train_batch_size])
-                    pieces.run(partial(self._accumulate_gradient, network, tokens, batch, scaler))
+                    chunks.run(partial(self._accumulate_gradient, network, tokens, batch, scaler))
                     scaler.step(optimiser)
                     scaler.update()
                     advance(1)
@@ -131,32 +130,32 @@ class Finetune(Learner):
         return network.to(self.device.kind)
 
     def _accumulate_gradient(self, network: Any, tokens: Tokens, batch: Labels, scaler: Any, budget: int) -> None:
-        """The gradient of the batch's mean loss, summed over its length-sorted pieces of `budget` tokens."""
+        """The gradient of the batch's mean loss, summed over its length-sorted chunks of `budget` tokens."""
         network.zero_grad(set_to_none=False)
-        for piece, arguments in batches(tokens, batch.rows, budget, self.device.kind):
+        for chunk, arguments in batches(tokens, batch.rows, budget, self.device.kind):
             with self.device.autocast():
                 logits = network(**arguments).logits
-            targets = torch.from_numpy(batch.targets[piece]).to(logits.device)
+            targets = torch.from_numpy(batch.targets[chunk]).to(logits.device)
             scaler.scale(cross_entropy(logits.float(), targets, reduction="sum") / len(batch)).backward()
 
     def forward(self, network: Any, tokens: Tokens, rows: NDArray[np.int64]) -> tuple[Tensor, Tensor]:
         """The rows' logits and the head's inputs, in the order of `rows`."""
         network.eval()
-        return PieceSize(_SCORE_TOKENS[self.device.kind]).run(partial(self._forward_in_pieces, network, tokens, rows))
+        return ChunkSize(_SCORE_TOKENS[self.device.kind]).run(partial(self._forward_in_chunks, network, tokens, rows))
 
-    def _forward_in_pieces(
+    def _forward_in_chunks(
         self, network: Any, tokens: Tokens, rows: NDArray[np.int64], budget: int
     ) -> tuple[Tensor, Tensor]:
-        pieces, logits, features = [], [], []
+        chunks, logits, features = [], [], []
         # A clone, because the head's input can be a view that keeps a whole layer's output alive.
         hook = _head(network).register_forward_pre_hook(lambda _, inputs: features.append(inputs[0].clone()))
         bar = progress.bar(f"Scoring {len(rows):,} rows", int(tokens.lengths[rows].sum()))
         with hook, torch.no_grad(), self.device.autocast(), bar as advance:
-            for piece, arguments in batches(tokens, rows, budget, self.device.kind):
-                pieces.append(piece)
+            for chunk, arguments in batches(tokens, rows, budget, self.device.kind):
+                chunks.append(chunk)
                 logits.append(network(**arguments).logits)
-                advance(int(tokens.lengths[rows[piece]].sum()))
-        order = torch.from_numpy(np.concatenate(pieces).argsort())
+                advance(int(tokens.lengths[rows[chunk]].sum()))
+        order = torch.from_numpy(np.concatenate(chunks).argsort())
         return torch.cat(logits)[order].float(), torch.cat(features)[order].float()
 
 
@@ -196,15 +195,15 @@ class FittedNetwork(Fitted):
 def batches(
     tokens: Tokens, rows: NDArray[np.int64], budget: int, device: str
 ) -> Iterator[tuple[NDArray[np.int64], dict[str, Tensor]]]:
-    """Pieces of at most `budget` tokens (or one row): their positions in `rows`, and a network's inputs."""
+    """Chunks of at most `budget` tokens (or one row): their positions in `rows`, and a network's inputs."""
     order = np.argsort(-tokens.lengths[rows], kind="stable")
     while len(order):
         width = int(tokens.lengths[rows[order[0]]])
-        piece, order = np.split(order, [max(1, budget // width)])
-        ids = torch.from_numpy(tokens.ids[rows[piece], :width])
-        mask = torch.from_numpy(np.arange(width) < tokens.lengths[rows[piece], None])
+        chunk, order = np.split(order, [max(1, budget // width)])
+        ids = torch.from_numpy(tokens.ids[rows[chunk], :width])
+        mask = torch.from_numpy(np.arange(width) < tokens.lengths[rows[chunk], None])
         yield (
-            piece,
+            chunk,
             {"input_ids": ids.to(device, torch.long), "attention_mask": mask.to(device, torch.long)},
         )
 
@@ -239,7 +238,7 @@ def _head(network: nn.Module) -> nn.Linear:
 
 
 def _accumulate_embeddings_in_place(network: Any) -> None:
-    """Spare each piece of a batch from allocating a gradient the size of the vocabulary."""
+    """Spare each chunk of a batch from allocating a gradient the size of the vocabulary."""
     embeddings = network.get_input_embeddings()
     embeddings.sparse, embeddings.weight.grad = True, torch.zeros_like(embeddings.weight)
 

@@ -8,12 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bemps_core.errors import UserError
+from bemps_core.errors import UserError, one_line
 from bemps_core.features.base import Arrays, Featurizer, Floats, Vectors
 from bemps_core.learners.base import Fitted, Labels, Learner, member_generator
-from bemps_core.learners.estimator_arrays import estimator_arrays, estimator_probabilities, probabilities_from
-from bemps_core.learners.trees import round_thresholds, trees_of
-from bemps_core.phrases import one_line
+from bemps_core.learners.estimators import (
+    estimator_arrays,
+    estimator_probabilities,
+    probabilities_from,
+    round_thresholds,
+    trees_of,
+)
 from bemps_core.plugins import load_plugin, require_source
 
 

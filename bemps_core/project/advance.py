@@ -11,25 +11,25 @@ from numpy.typing import NDArray
 from bemps_core import progress
 from bemps_core.plugins import plugin_source
 from bemps_core.progress import log
-from bemps_core.project import coverage, finding
+from bemps_core.project import search, subset
 from bemps_core.project.batches import Request, next_number, open_files, record_batch, record_queue
-from bemps_core.project.estimate import estimate_folds, free_draw, record_estimate
-from bemps_core.project.folder import Project
-from bemps_core.project.ledger import Draw, Ledger, Reason
-from bemps_core.project.pool import PIECE, Pool
-from bemps_core.project.sample import draw
-from bemps_core.project.shown import shown_rows
+from bemps_core.project.batches.columns import shown_rows
+from bemps_core.project.folder import ProjectFolder
+from bemps_core.project.journal import events
+from bemps_core.project.journal.events import Draw, Reason
+from bemps_core.project.journal.state import JournalState
+from bemps_core.project.pool import CHUNK, StoredPool, holding_words
+from bemps_core.project.status.estimate import estimate_folds, free_draw, record_estimate
+from bemps_core.project.subset import draw
 from bemps_core.project.training import Snapshot, Training
-from bemps_core.project.words import holding_words
 from bemps_core.report.project import write_project_report
-from bemps_core.round.cache import is_cached, load_one
 from bemps_core.round.runner import Runner
 from bemps_core.round.setup import DaskCluster
 from bemps_core.round.state import RoundState
 from bemps_core.round.steps import typical_rows
 from bemps_core.round.views import encode, truncation_notes
-from bemps_core.settings import Settings
-from bemps_core.suitability import idle_settings
+from bemps_core.settings import Settings, idle_settings
+from bemps_core.storage.cache import is_cached, load_one
 
 _UNSURE, _LIKELIEST = 4000, 2000
 """What screening keeps: the rows with the smallest margins, and the likeliest of each class, in all."""
@@ -41,11 +41,11 @@ class Plan:
     """The rows that need no model to be chosen, and why each is asked."""
     draw: Draw
     size: int
-    state: RoundState | None
+    round: RoundState | None
     """The round that chooses the rest and makes the estimate, once there are labels to learn from."""
 
 
-def next_batch(project: Project, settings: Settings, request: Request, runner: Runner) -> list[Path]:
+def next_batch(project: ProjectFolder, settings: Settings, request: Request, runner: Runner) -> list[Path]:
     """Run a round, and return the files of its batch. The caller holds the project's lock."""
 
     def encoded(snapshot: Snapshot) -> Training:
@@ -58,37 +58,37 @@ def next_batch(project: Project, settings: Settings, request: Request, runner: R
     cluster = runner.cluster(settings, project.cache.resolve())
     training = encoded(snapshot := runner.run(cover_pool, project.path, settings, cluster, request.search))
     unseen = len(training.beyond)
-    if unseen and training.ledger.can_learn and not request.search:
-        screening = replace(training.state, name=f"{training.state.name} · screening", predicts_pool=True)
+    if unseen and training.state.can_learn and not request.search:
+        screening = replace(training.round, name=f"{training.round.name} · screening", predicts_pool=True)
         runner.round(screening, training.recipe, settings)
         training, unseen = encoded(snapshot := runner.run(screen_pool, snapshot)), 0
     plan = runner.run(plan_batch, snapshot, request, unseen)
-    chosen = runner.round(plan.state, training.recipe, settings).batch if plan.state else None
+    chosen = runner.round(plan.round, training.recipe, settings).batch if plan.round else None
     files = runner.run(issue_batch, snapshot, request, plan, chosen)
     runner.publish(snapshot)
     return files
 
 
-def doubted_rows(project: Project, settings: Settings, most: int, runner: Runner) -> list[str]:
+def doubted_rows(project: ProjectFolder, settings: Settings, most: int, runner: Runner) -> list[str]:
     """The labelled rows that a second look would ask, for a page that lists them. The caller holds the lock."""
     training = Snapshot.of(project, settings, runner.cluster(settings, project.cache.resolve())).training
-    if not training.ledger.can_learn:
+    if not training.state.can_learn:
         return []
-    state = replace(training.state, name=f"{training.ledger.name} · review", folds=training.folds(training.labels.rows))
-    if not all(is_cached(state.held_out_path(fold)) for fold in state.folds):
-        runner.round(state, training.recipe, settings)
-    return list(training.ids[finding.doubted(training, training.ledger.pending, most)])
+    wanted = replace(training.round, name=f"{training.state.name} · review", folds=training.folds(training.labels.rows))
+    if not all(is_cached(wanted.held_out_path(fold)) for fold in wanted.folds):
+        runner.round(wanted, training.recipe, settings)
+    return list(training.ids[search.doubted(training, training.state.pending, most)])
 
 
 def cover_pool(path: Path, settings: Settings, cluster: DaskCluster | None, search: str | None) -> Snapshot:
     """Let the working subset grow. Rows that hold the words of a `search` come in from all of the pool."""
-    snapshot = Snapshot.of(project := Project(path), settings, cluster)
-    ledger = project.journal.read(snapshot.events)
-    snapshot = replace(snapshot, cover=coverage.wanted(ledger, settings))
+    snapshot = Snapshot.of(project := ProjectFolder(path), settings, cluster)
+    state = project.journal.read(snapshot.events)
+    snapshot = replace(snapshot, cover=subset.wanted(state, settings))
     if search:
-        most = len(ledger.taken) + 4 * settings.batch_size
-        snapshot = snapshot.including(holding_words(Pool(project.pool).pieces(), ledger.layout, search, most))
-    for note in idle_settings(settings, ledger.layout.kind):
+        most = len(state.taken) + 4 * settings.batch_size
+        snapshot = snapshot.including(holding_words(StoredPool(project.pool).chunks(), state.layout, search, most))
+    for note in idle_settings(settings, state.layout.kind):
         log.warning("%s", note)
     return snapshot
 
@@ -99,7 +99,7 @@ def screen_pool(snapshot: Snapshot) -> Snapshot:
     pool, classes = training.pool, len(training.numbers)
     kept, probs = np.zeros(0, np.int64), np.zeros((0, classes), np.float32)
     with progress.bar("Screening the pool", len(training.beyond)) as advance:
-        for chunk in np.split(training.beyond, range(PIECE, len(training.beyond), PIECE)):
+        for chunk in np.split(training.beyond, range(CHUNK, len(training.beyond), CHUNK)):
             kept = np.concatenate([kept, chunk])
             probs = np.concatenate([probs, training.model.probabilities(pool.take(chunk).inputs)])
             second, first = np.sort(probs)[:, -2:].T
@@ -114,9 +114,9 @@ def plan_batch(snapshot: Snapshot, request: Request, unseen: int) -> Plan:
     """`unseen` counts the covered rows that are not in the working subset, and were not screened."""
     training = snapshot.training
     # Only now, so that Ctrl-C can take back a --cover-all that turns out to take hours.
-    if (rows := min(snapshot.cover, training.ledger.distinct) - unseen) > training.ledger.covered:
+    if (rows := min(snapshot.cover, training.state.distinct) - unseen) > training.state.covered:
         with training.project.journal.writing() as (_, record):
-            record("cover", rows=rows)
+            record(events.Cover(rows=rows))
     return _Planner(training).plan(request)
 
 
@@ -125,17 +125,17 @@ def issue_batch(snapshot: Snapshot, request: Request, plan: Plan, chosen: Path |
     training, reasons = snapshot.training, dict(plan.reasons)
     project, settings = training.project, training.settings
     if request.second_look:
-        reasons |= dict.fromkeys(training.ids[finding.doubted(training, training.ledger.pending, plan.size)], "doubted")
+        reasons |= dict.fromkeys(training.ids[search.doubted(training, training.state.pending, plan.size)], "doubted")
     elif chosen:
         reasons |= dict.fromkeys(training.ids[load_one(chosen, "rows")], "chosen")
     record_estimate(training, plan.draw)
-    guesses = _guesses(training, reasons) if request.to_page and training.ledger.can_learn else {}
-    with project.journal.writing() as (ledger, record):
-        number, reasons = next_number(project, ledger), _still_wanted(ledger, reasons, settings.budget)
+    guesses = _guesses(training, reasons) if request.to_page and training.state.can_learn else {}
+    with project.journal.writing() as (state, record):
+        number, reasons = next_number(project, state), _still_wanted(state, reasons, settings.budget)
         if reasons and request.to_page:
-            record_queue(ledger, record, number, reasons, guesses)
+            record_queue(state, record, number, reasons, guesses)
         elif reasons:
-            record_batch(ledger, record, number, reasons, settings)
+            record_batch(state, record, number, reasons, settings)
     training.prune()
     files = open_files(project, settings, number) if reasons else []
     if reasons:
@@ -150,56 +150,56 @@ class _Planner:
     """Rows are added from the surest claim on a place down; the strategy fills what is left."""
 
     def __init__(self, training: Training) -> None:
-        self.training, self.ledger, self.settings = training, training.ledger, training.settings
+        self.training, self.state, self.settings = training, training.state, training.settings
         self.reasons: dict[str, Reason] = {}
         self.draw, self.size = free_draw(training), self.settings.batch_size
-        self.free = ~training.ids.isin(self.ledger.taken)
+        self.free = ~training.ids.isin(self.state.taken)
         # A misspelt column must fail now, not once the batch is in the journal.
-        shown_rows(training.pool, self.ledger.layout, [], self.settings.show_columns)
+        shown_rows(training.pool, self.state.layout, [], self.settings.show_columns)
 
     @property
     def room(self) -> int:
         return self.size - len(self.reasons)
 
     def plan(self, request: Request) -> Plan:
-        training, state, folds = self.training, None, tuple[Path, ...]()
+        training, wanted, folds = self.training, None, tuple[Path, ...]()
         if request.search:
             self._keep_to_budget()
-            self._add(finding.search(training, request.search, self.free, self.room), "searched")
+            self._add(search.search(training, request.search, self.free, self.room), "searched")
         elif request.second_look:
-            self.ledger.require_labels()
+            self.state.require_labels()
             folds = training.folds(training.labels.rows)
         else:
-            state = self._usual()
-        if self.ledger.can_learn:
+            wanted = self._usual()
+        if self.state.can_learn:
             folds = tuple(dict.fromkeys(folds + estimate_folds(training, self.draw)))
-            state = replace(state or training.state, predicts_pool=True, folds=folds)
-        return Plan(self.reasons, self.draw, self.size, state)
+            wanted = replace(wanted or training.round, predicts_pool=True, folds=folds)
+        return Plan(self.reasons, self.draw, self.size, wanted)
 
     def _usual(self) -> RoundState | None:
-        training, ledger = self.training, self.ledger
-        self._add(training.rows(ledger.disputed[: (self.size + 1) // 2]), "disputed")
+        training, state = self.training, self.state
+        self._add(training.rows(state.disputed[: (self.size + 1) // 2]), "disputed")
         self._keep_to_budget()
         share = min(self.room, math.ceil(self.settings.random_share * self.size))
-        rows, self.draw = draw(ledger, training.ids[training.sample], ledger.taken, share)
+        rows, self.draw = draw(state, training.ids[training.sample], state.taken, share)
         self._add(training.rows(rows), "random")
-        self._add(finding.like_names(training, self.free, self.room // 3), "chosen")
+        self._add(search.like_names(training, self.free, self.room // 3), "chosen")
 
-        out = training.rows(sorted(ledger.pending - ledger.answers.keys()))
-        alike = finding.nearest(training, out, self.free)
+        out = training.rows(sorted(state.pending - state.answers.keys()))
+        alike = search.nearest(training, out, self.free)
         if self.free.sum() - len(alike) >= self.room:
             self.free[alike] = False
         if not (room := min(self.room, int(self.free.sum()))):
             return None
-        if not ledger.can_learn:
-            view, seed = training.view(training.vector_view), training.seed + 1000 * ledger.round
+        if not state.can_learn:
+            view, seed = training.view(training.vector_view), training.seed + 1000 * state.round
             self._add(typical_rows(view, np.flatnonzero(self.free), room, seed), "chosen")
             return None
         strategy = training.strategy
         features = training.recipe.features[strategy]
         taken = np.union1d(out, training.rows(self.reasons))
         return replace(
-            training.state,
+            training.round,
             strategy=strategy,
             strategy_source=plugin_source(strategy),
             features=training.view(features) if features else None,
@@ -215,15 +215,15 @@ class _Planner:
 
     def _keep_to_budget(self) -> None:
         if self.settings.budget:
-            self.size = min(self.size, len(self.reasons) + max(0, self.settings.budget - self.ledger.spent))
+            self.size = min(self.size, len(self.reasons) + max(0, self.settings.budget - self.state.spent))
 
 
-def _still_wanted(ledger: Ledger, reasons: dict[str, Reason], budget: int | None) -> dict[str, Reason]:
+def _still_wanted(state: JournalState, reasons: dict[str, Reason], budget: int | None) -> dict[str, Reason]:
     """While the round ran, people may have answered some of its rows, or been given them."""
-    pending, still = ledger.pending, {"disputed": set(ledger.conflicts), "doubted": ledger.answers}
+    pending, still = state.pending, {"disputed": set(state.conflicts), "doubted": state.answers}
     again = [row for row, why in reasons.items() if row in still.get(why, ()) and row not in pending]
-    fresh = [row for row in reasons if row not in pending and row not in ledger.answers and row not in again]
-    return {row: reasons[row] for row in again + fresh[: budget and max(0, budget - ledger.spent)]}
+    fresh = [row for row in reasons if row not in pending and row not in state.answers and row not in again]
+    return {row: reasons[row] for row in again + fresh[: budget and max(0, budget - state.spent)]}
 
 
 def _guesses(training: Training, reasons: dict[str, Reason]) -> dict[str, tuple[int, float]]:

@@ -1,25 +1,27 @@
-"""A project's folder, and the settings in it."""
+"""A project's folder: its files, its settings, and restoring its journal."""
 
+import shutil
 import tomllib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 from filelock import FileLock, Timeout
 
-from bemps_core.atomic import write_text
-from bemps_core.errors import StorageError, UserError
+from bemps_core.errors import StorageError, UserError, counted
 from bemps_core.progress import log
-from bemps_core.project.journal import Journal
+from bemps_core.project.journal import Journal, count_events, set_aside
+from bemps_core.project.journal.state import JournalState
 from bemps_core.settings import Settings
+from bemps_core.storage.atomic import scratch, write_text
 from bemps_core.trust import require_trust, risks
 
 JOURNAL, SETTINGS = "journal.sqlite", "bemps.toml"
 
 
-class Project:
+class ProjectFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser()
         self.journal = Journal(self.path / JOURNAL)
@@ -73,3 +75,43 @@ class Project:
             held = lock.acquire()
         with held:
             yield
+
+
+def restore(project: ProjectFolder) -> list[str]:
+    """Make the fullest sound copy the journal, and say what was done. Nothing is deleted."""
+    journal = project.journal
+    with project.locked(), scratch(journal.path) as trial:
+        trial.mkdir()
+        copies = [journal.path, journal.copy, *sorted(project.snapshots.glob("*.sqlite"), reverse=True)]
+        for source in sorted(dict.fromkeys(copies), key=count_events, reverse=True):
+            if state := _tried(source, trial / JOURNAL):
+                break
+        else:
+            raise UserError(
+                f"{project.snapshots} holds no sound copy of the journal. Put one from a backup there, and try again."
+            )
+        is_whole = source == journal.copy or 0 < count_events(journal.copy) <= state.length
+        if count_events(journal.copy) > state.length:
+            set_aside(journal.copy)
+        if source == journal.path:
+            return ["The journal is sound and up to date, so nothing was changed."]
+        replaced = set_aside(journal.path)
+        (trial / JOURNAL).rename(journal.path)
+        with journal.writing():
+            answers = counted(sum(map(len, state.answers.values())), "answer")
+    notes = [f"Restored {answers} from {source}."]
+    if not is_whole:
+        notes.append(
+            "That is the latest sound copy, and later answers are not in it. "
+            "The files in inbox/ and batches/ will be read again; add any others again with bemps add-labels."
+        )
+    return notes + [f"The journal that was there is now {replaced}."] * replaced.exists()
+
+
+def _tried(source: Path, trial: Path) -> JournalState | None:
+    """Its state, if it is sound. Counting its events has rolled back whatever a killed writer left in it."""
+    if count_events(source):
+        shutil.copyfile(source, trial)
+        with suppress(StorageError):
+            return Journal(trial).read()
+    return None

@@ -2,9 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -13,36 +13,36 @@ from numpy.typing import ArrayLike
 from pyarrow import ArrowInvalid, concat_tables
 from pyarrow.parquet import ParquetFile
 
-from bemps_core.atomic import replacing
-from bemps_core.data.cells import bare
-from bemps_core.data.features import FeatureType, is_written
-from bemps_core.data.notation import find_notations
-from bemps_core.data.writing import storable
+from bemps_core.data.inputs import FeatureType, find_notations, is_written
+from bemps_core.data.values import as_text, bare
+from bemps_core.data.write import storable
 from bemps_core.errors import StorageError
+from bemps_core.project.journal.events import Layout
+from bemps_core.storage.atomic import replacing
 
 OURS = "bemps:"
 _ID, _ASKED_AS, _INPUT = f"{OURS}id", f"{OURS}asked as", f"{OURS}input:"
-PIECE = 10_000
+CHUNK = 10_000
 _NUMBER_OR_DATE = re.compile(
     r"[\W\d]+([et][\W\d]+)?(z|[ap]m?)?|[\W\d]*(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[\W\d]*",
     re.IGNORECASE,
 )
 
 
-class Rows:
+class PoolRows:
     """Some rows of a pool, indexed by their positions in it."""
 
     def __init__(self, frame: pd.DataFrame) -> None:
         self.frame = frame
 
     @classmethod
-    def of(cls, own: pd.DataFrame, ids: pd.Series, inputs: pd.DataFrame, asked_as: pd.Series) -> "Rows":
+    def of(cls, own: pd.DataFrame, ids: pd.Series, inputs: pd.DataFrame, asked_as: pd.Series) -> "PoolRows":
         frame = pd.concat([own.apply(storable), inputs.add_prefix(_INPUT)], axis="columns")
         return cls(frame.assign(**{_ID: ids, _ASKED_AS: asked_as}))
 
     def save(self, path: Path) -> None:
         with replacing(path) as temporary:
-            self.frame.to_parquet(temporary, index=False, row_group_size=PIECE)
+            self.frame.to_parquet(temporary, index=False, row_group_size=CHUNK)
 
     @property
     def ids(self) -> pd.Series:
@@ -71,14 +71,14 @@ class Rows:
         return pd.DataFrame(columns, self.frame.index)
 
 
-class Pool:
+class StoredPool:
     """The ids are in memory, and the rest is read as it is needed. Rows are only ever added, so positions hold."""
 
     def __init__(self, path: Path, known: int = 0, keep: bool = False) -> None:
         """`known` is the number of rows that the journal has. `keep` holds every row in memory, for a server."""
         self._path = path
-        self._kept = Rows(_read(path)) if keep else None
-        index = self._kept or Rows(_read(path, columns=[_ID, _ASKED_AS]))
+        self._kept = PoolRows(_read(path)) if keep else None
+        index = self._kept or _index(path, _version(path))
         self.ids, self.asked_as = pd.Index(index.ids), index.asked_as
         if len(self.ids) < known:  # New rows would be given the lost ones' ids, and so their labels.
             raise StorageError(
@@ -93,10 +93,10 @@ class Pool:
         """Their ids."""
         return self.ids[self.places]
 
-    def take(self, positions: ArrayLike) -> Rows:
+    def take(self, positions: ArrayLike) -> PoolRows:
         wanted = np.asarray(positions, np.int64)
         if self._kept:
-            return Rows(self._kept.frame.iloc[wanted])
+            return PoolRows(self._kept.frame.iloc[wanted])
         with _opened(self._path) as file:
             sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
             starts, rows = np.cumsum([0, *sizes]), np.unique(wanted)
@@ -105,20 +105,20 @@ class Pool:
                 file.read_row_group(group).take(rows[groups == group] - starts[group]) for group in np.unique(groups)
             ]
             frame = (concat_tables(parts) if parts else file.schema_arrow.empty_table()).to_pandas()
-        return Rows(frame.set_axis(rows).loc[wanted])
+        return PoolRows(frame.set_axis(rows).loc[wanted])
 
-    def pieces(self) -> Iterator[Rows]:
-        for start in range(0, len(self.ids), PIECE):
-            yield self.take(range(start, min(start + PIECE, len(self.ids))))
+    def chunks(self) -> Iterator[PoolRows]:
+        for start in range(0, len(self.ids), CHUNK):
+            yield self.take(range(start, min(start + CHUNK, len(self.ids))))
 
-    def whole(self) -> Rows:
+    def whole(self) -> PoolRows:
         return self.take(range(len(self.ids)))
 
     def feature_types(self, stored: dict[str, FeatureType]) -> dict[str, FeatureType]:
         """The layout's types. Format 1 stored no decimal mark, so the pool's first rows say where it is a comma."""
         if "number" not in stored.values():
             return stored
-        first = self.take(range(min(PIECE, len(self.ids)))).own
+        first = self.take(range(min(CHUNK, len(self.ids)))).own
         found = find_notations(first, {name: "number" for name, kind in stored.items() if kind == "number"}, [])
         return stored | {name: notation for name, notation in found.items() if notation.get("decimal") == ","}
 
@@ -146,6 +146,17 @@ class Pool:
         return positions
 
 
+@lru_cache(maxsize=1)
+def _index(path: Path, version: object) -> PoolRows:
+    """Read once for all the steps of a command."""
+    return PoolRows(_read(path, columns=[_ID, _ASKED_AS]))
+
+
+def _version(path: Path) -> tuple[int, ...]:
+    facts = path.stat() if path.exists() else None
+    return (facts.st_ino, facts.st_size, facts.st_mtime_ns) if facts else ()
+
+
 def count_rows(path: Path) -> int:
     with _opened(path) as file:
         return int(file.metadata.num_rows)
@@ -166,3 +177,16 @@ def _opened(path: Path) -> Iterator[ParquetFile]:
         raise StorageError(
             f"{path} is missing or damaged. Copy it from a backup; the answers are in the journal."
         ) from error
+
+
+def holding_words(chunks: Iterable[PoolRows], layout: Layout, query: str, most: int) -> list[str]:
+    """Distinct rows whose text, or any of whose cells in a table, holds each word in any case; in a random order."""
+    words, found = as_text(pd.Series(query.split())).str.lower(), []
+    for rows in chunks:
+        cells = rows.inputs if layout.text else rows.own
+        columns = [(cells[name] if layout.text else as_text(cells[name])).str.lower() for name in cells]
+        holding = (rows.ids == rows.asked_as).to_numpy(bool, copy=True)
+        for word in words:
+            holding &= np.any([column.str.contains(word, regex=False).to_numpy(bool) for column in columns], 0)
+        found.append(rows.ids[holding])
+    return list(pd.concat(found).sample(frac=1, random_state=0)[:most])

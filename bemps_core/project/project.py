@@ -12,12 +12,14 @@ import pandas as pd
 
 from bemps_core.data.reading import AS_FOUND, Reading
 from bemps_core.progress import log
-from bemps_core.project import arrivals, batches, editing, folder, inbox, labelled, restoring, retracting
+from bemps_core.project import answers, batches
+from bemps_core.project.answers import drop_folder, export, retract
+from bemps_core.project.answers.intake import Outcome
 from bemps_core.project.batches import Request
-from bemps_core.project.intake import Outcome
-from bemps_core.project.ledger import Ledger
-from bemps_core.project.pace import reason_to_wait
-from bemps_core.project.standing import standing
+from bemps_core.project.folder import ProjectFolder, restore
+from bemps_core.project.journal import classes
+from bemps_core.project.journal.state import JournalState
+from bemps_core.project.status import reason_to_wait, status_of
 from bemps_core.round.runner import HERE, Runner
 from bemps_core.settings import Settings
 
@@ -33,18 +35,18 @@ class Advanced(NamedTuple):
     files: list[Path]
 
 
-class Project(folder.Project):
+class Project(ProjectFolder):
     @classmethod
     def create(cls, path: Path, data: str, settings: Settings, classes: Sequence[str] = ()) -> tuple[Self, Outcome]:
         """Make the project, whole or not at all."""
-        from bemps_core.project.data import create
+        from bemps_core.project.rows import create
 
         outcome = create(path, data, settings, classes)
         return cls(path), outcome
 
     def add_data(self, data: str, new_classes: bool = True, reading: Reading = AS_FOUND) -> Outcome:
         """Add the rows that the pool lacks."""
-        from bemps_core.project.data import add_data
+        from bemps_core.project.rows import add_data
 
         return add_data(self, data, new_classes, reading)
 
@@ -56,17 +58,17 @@ class Project(folder.Project):
         force: bool = False,
         reading: Reading = AS_FOUND,
     ) -> Outcome:
-        return inbox.add_labels(self, files, annotator, new_classes, force, reading)
+        return answers.add_labels(self, files, annotator, new_classes, force, reading)
 
     def collect(self) -> Outcome:
         """Take in whatever is new in inbox/ and batches/."""
-        return inbox.collect(self)
+        return answers.collect(self)
 
     def retract(self, file: str | None = None, annotator: str | None = None) -> list[str]:
-        return retracting.retract(self, file, annotator)
+        return retract.retract(self, file, annotator)
 
     def restore(self) -> list[str]:
-        return restoring.restore(self)
+        return restore(self)
 
     def change_classes(
         self,
@@ -75,20 +77,20 @@ class Project(folder.Project):
         rename: Pair | None = None,
         merge: Pair | None = None,
         focus: str | None = None,
-    ) -> Ledger:
+    ) -> JournalState:
         """All of the changes or none. The focus follows its class, and "" ends it."""
-        with self.journal.writing() as (ledger, record):
-            before = ledger.classes.find(self.saved_settings().focus or "")
+        with self.journal.writing() as (state, record):
+            before = state.classes.find(self.saved_settings().focus or "")
             for name in add:
-                editing.add_class(ledger, record, name)
-            changes = {editing.describe_class: describe, editing.rename_class: rename, editing.merge_classes: merge}
+                classes.add_class(state, record, name)
+            changes = {classes.describe_class: describe, classes.rename_class: rename, classes.merge_classes: merge}
             for change, pair in changes.items():
                 if pair:
-                    change(ledger, record, *pair)
-            number = before if focus is None else ledger.classes.require(focus) if focus else None
+                    change(state, record, *pair)
+            number = before if focus is None else state.classes.require(focus) if focus else None
         if number is not None or focus is not None:
-            self.save_settings(focus=None if number is None else ledger.classes.names[ledger.classes.current(number)])
-        return ledger
+            self.save_settings(focus=None if number is None else state.classes.names[state.classes.current(number)])
+        return state
 
     def open_batch(self, settings: Settings, request: Request, runner: Runner = HERE) -> Advanced:
         """Take in the answers that are waiting. The files are those still open, unless a round is wanted anyway."""
@@ -128,24 +130,24 @@ class Project(folder.Project):
         return batches.cancel_queue(self)
 
     def status(self) -> dict[str, Any]:
-        return standing(self.journal.read(), self.saved_settings())
+        return status_of(self.journal.read(), self.saved_settings())
 
     def labels(self) -> pd.DataFrame:
-        return labelled.labelled_rows(self)
+        return export.labelled_rows(self)
 
     def left_out(self) -> str:
         """A sentence on the rows that `labels` lacks."""
-        return labelled.left_out(self)
+        return export.left_out(self)
 
     def answers(self) -> pd.DataFrame:
-        return labelled.all_answers(self)
+        return export.all_answers(self)
 
     @contextmanager
     def trained(self) -> Iterator["Training"]:
         """For its `model` and its `predictions`. Afterwards, the estimate and the report are of that model too."""
         self.journal.read().require_labels()
         settings = self.settings()
-        from bemps_core.project.estimate import free_draw, record_estimate
+        from bemps_core.project.status.estimate import free_draw, record_estimate
         from bemps_core.project.training import Snapshot
         from bemps_core.report.project import write_project_report
 
@@ -157,12 +159,12 @@ class Project(folder.Project):
 
     def near_in_meaning(self, query: str, most: int) -> list[str]:
         """The ids of free rows."""
-        from bemps_core.project.finding import search
+        from bemps_core.project.search import search
         from bemps_core.project.training import Snapshot
 
         with self.locked():
             training = Snapshot.of(self, self.settings().without_cluster()).training
-            return list(training.ids[search(training, query, ~training.ids.isin(training.ledger.taken), most)])
+            return list(training.ids[search(training, query, ~training.ids.isin(training.state.taken), most)])
 
     def doubted(self, most: int, runner: Runner = HERE) -> list[str]:
         """The ids of the labelled rows that a second look would ask."""
@@ -176,5 +178,5 @@ def take_in_answers(path: Path) -> Outcome:
     return Project(path).collect()
 
 
-def take_in_arrivals(path: Path, drop_folder: Path) -> list[str]:
-    return arrivals.take_in(Project(path), drop_folder)
+def take_in_arrivals(path: Path, dropped_in: Path) -> list[str]:
+    return drop_folder.take_in(Project(path), dropped_in)

@@ -12,29 +12,29 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bemps_core import progress
-from bemps_core.atomic import replacing
 from bemps_core.data.labels import in_words
-from bemps_core.data.writing import joined
-from bemps_core.encoding.models import find_model
+from bemps_core.data.write import joined
+from bemps_core.encoders.hub import find_model
 from bemps_core.errors import UserError
 from bemps_core.features.base import Vectors
-from bemps_core.hashing import digest, digest_file
 from bemps_core.learners.base import Fitted, Labels, Learner, find_learner
 from bemps_core.model import Model, prediction_columns
-from bemps_core.project import coverage
-from bemps_core.project.folder import Project
-from bemps_core.project.labelled import labels_of
-from bemps_core.project.ledger import Ledger
-from bemps_core.project.pool import Pool, count_rows
-from bemps_core.project.sample import random_keys
-from bemps_core.project.standing import wilson
+from bemps_core.project import subset
+from bemps_core.project.answers.export import labels_of
+from bemps_core.project.folder import ProjectFolder
+from bemps_core.project.journal import events
+from bemps_core.project.journal.state import JournalState
+from bemps_core.project.pool import StoredPool, count_rows
+from bemps_core.project.status import wilson
+from bemps_core.project.subset import random_keys
 from bemps_core.round import steps
-from bemps_core.round.cache import Cache, is_cached, load_one
 from bemps_core.round.setup import DaskCluster, make_recipe
 from bemps_core.round.state import RoundState
 from bemps_core.round.views import Corpus, View, encode, load_features, load_featurizer, load_vectors
-from bemps_core.settings import Settings
-from bemps_core.suitability import check_for_round, check_suitable
+from bemps_core.settings import Settings, check_for_round, check_suitable
+from bemps_core.storage.atomic import replacing
+from bemps_core.storage.cache import Cache, is_cached, load_one
+from bemps_core.storage.hashing import digest, digest_file
 
 _FINE_TUNING: dict[str, Any] = {"members": 1, "validation": "none", "epochs": 10, "learning_rate": 1e-4}
 _latest: dict[str, "Training"] = {}
@@ -56,12 +56,15 @@ class Snapshot:
     key: str = field(default_factory=lambda: uuid.uuid4().hex, init=False)
 
     @classmethod
-    def of(cls, project: Project, settings: Settings, cluster: DaskCluster | None = None) -> "Snapshot":
+    def of(cls, project: ProjectFolder, settings: Settings, cluster: DaskCluster | None = None) -> "Snapshot":
         """As it is now. The caller holds the project's lock."""
         return cls(project.path, _caught_up(project).length, settings, cluster)
 
     def including(self, ids: list[str]) -> "Snapshot":
-        cache, places = Cache(Project(self.path).cache.resolve()), Pool(Project(self.path).pool).ids.get_indexer(ids)
+        cache, places = (
+            Cache(ProjectFolder(self.path).cache.resolve()),
+            StoredPool(ProjectFolder(self.path).pool).ids.get_indexer(ids),
+        )
         return replace(self, also=cache.fill(cache.path("also", places.tolist()), lambda: {"places": places}))
 
     @property
@@ -72,13 +75,13 @@ class Snapshot:
         return training
 
 
-def _caught_up(project: Project) -> Ledger:
+def _caught_up(project: ProjectFolder) -> JournalState:
     """With the rows that a killed add-data had put in the pool, or that came after a restored snapshot."""
-    if count_rows(project.pool) > (ledger := project.journal.read()).rows:
-        pool = Pool(project.pool)
-        with project.journal.writing() as (ledger, record):
-            record("data", source=project.pool.name, rows=len(pool.ids), distinct=len(pool.places), digest="")
-    return ledger
+    if count_rows(project.pool) > (state := project.journal.read()).rows:
+        pool = StoredPool(project.pool)
+        with project.journal.writing() as (state, record):
+            record(events.Data(source=project.pool.name, rows=len(pool.ids), distinct=len(pool.places), digest=""))
+    return state
 
 
 class Training:
@@ -86,23 +89,23 @@ class Training:
 
     def __init__(self, snapshot: Snapshot) -> None:
         check_for_round(settings := snapshot.settings)
-        self.project = project = Project(snapshot.path)
-        self.ledger = project.journal.read(snapshot.events)
-        self.pool = Pool(project.pool, self.ledger.rows)
-        kind, classes = self.ledger.layout.kind, self.ledger.classes
+        self.project = project = ProjectFolder(snapshot.path)
+        self.state = project.journal.read(snapshot.events)
+        self.pool = StoredPool(project.pool, self.state.rows)
+        kind, classes = self.state.layout.kind, self.state.classes
         self.settings = settings.resolved(kind)
-        check_suitable(self.settings, kind, self.ledger.name)
+        check_suitable(self.settings, kind, self.state.name)
         self.recipe, self.seed = make_recipe(self.settings, kind, snapshot.cluster), settings.seed or 0
         self.strategy, self.data_hash = (self.settings.strategies or [])[0], digest_file(project.pool)
         self.cache = Cache(project.cache.resolve())
         self.vector_view = View("vectors", self.recipe.inputs.encoder)
 
-        ledger, distinct = self.ledger, self.pool.distinct
-        cover = max(snapshot.cover, coverage.covered(ledger, settings))
+        state, distinct = self.state, self.pool.distinct
+        cover = max(snapshot.cover, subset.covered(state, settings))
         keys = random_keys(len(distinct), self.seed)
-        order, held = keys.argsort(), min(cover, coverage.most_held(ledger, settings))
+        order, held = keys.argsort(), min(cover, subset.most_held(state, settings))
         also = self.pool.ids[load_one(snapshot.also, "places")] if snapshot.also else []
-        named = distinct.isin([*ledger.taken, *ledger.drawn, *also])
+        named = distinct.isin([*state.taken, *state.drawn, *also])
         chosen = np.union1d(order[:held], np.flatnonzero(named))
         self.ids, self.keys = distinct[chosen], keys[chosen]
         self.sample = chosen.searchsorted(order[:held])
@@ -113,7 +116,7 @@ class Training:
         """Each column of the probabilities, as the journal numbers its class."""
         self.focus = list(classes.names).index(classes.require(settings.focus)) if settings.focus else None
 
-        labels = self.ledger.labels
+        labels = self.state.labels
         unsorted = Labels(self.rows(labels), self.numbers.searchsorted(list(labels.values())), len(self.numbers))
         self.labels = unsorted.take(unsorted.rows.argsort())
         meanings = tuple(in_words(name, classes.descriptions[number]) for number, name in classes.names.items())
@@ -135,11 +138,11 @@ class Training:
         return load_vectors(self.view(self.vector_view))
 
     @cached_property
-    def state(self) -> RoundState:
+    def round(self) -> RoundState:
         """A round that does nothing yet."""
-        number = self.ledger.round + 1
+        number = self.state.round + 1
         return RoundState(
-            name=f"{self.ledger.name} · {self.strategy} · round {number}",
+            name=f"{self.state.name} · {self.strategy} · round {number}",
             round=number,
             n_labels=len(self.labels),
             cache=self.cache,
@@ -153,7 +156,7 @@ class Training:
 
     def probabilities(self) -> NDArray[np.float32]:
         """For the working subset: [rows, classes]."""
-        return steps.pool_probabilities(self.state)
+        return steps.pool_probabilities(self.round)
 
     def folds(self, rows: NDArray[np.int64]) -> tuple[Path, ...]:
         """What a round must be given, for `held_out` to find these rows in the cache."""
@@ -161,7 +164,7 @@ class Training:
 
     def held_out(self, rows: NDArray[np.int64]) -> NDArray[np.float32]:
         """For some labelled rows, the probabilities of a model that had every label but a quarter of theirs."""
-        return steps.held_out_probabilities(self.state, rows, len(self.numbers))
+        return steps.held_out_probabilities(self.round, rows, len(self.numbers))
 
     @cached_property
     def model(self) -> Model:
@@ -169,7 +172,7 @@ class Training:
         view, learner = self.recipe.inputs, self.recipe.learner
         if encoder := view.encoder:  # It may have been trained on a cluster.
             learner = learner.with_values({"device": encoder.device, "folder": encoder.model.folder})
-        members = [steps.load_member(self.state, member, learner) for member in learner.predictors]
+        members = [steps.load_member(self.round, member, learner) for member in learner.predictors]
         return self._model(view, learner, members)
 
     def fine_tuned(self, base: str | None) -> Model:
@@ -180,7 +183,7 @@ class Training:
         changed = self.settings.model_dump(exclude_unset=True, include={"epochs", "learning_rate", "train_batch_size"})
         place = {"folder": encoder.model.folder, "device": encoder.device}
         learner, view = find_learner("finetune", _FINE_TUNING | changed | place), View("tokens", encoder)
-        is_held = np.isin(self.labels.rows, self.rows(self.ledger.drawn))
+        is_held = np.isin(self.labels.rows, self.rows(self.state.drawn))
         is_held &= is_held.mean() < 0.5
         tokens, held = load_features(self.view(view)), self.labels.take(is_held)
         model = self._model(view, learner, [learner.fit(tokens, self.labels.take(~is_held), self.seed, 0)])
@@ -193,33 +196,33 @@ class Training:
         return model
 
     def _model(self, view: View, learner: Learner, members: list[Fitted]) -> Model:
-        classes, layout = list(self.ledger.classes.names.values()), self.ledger.layout
+        classes, layout = list(self.state.classes.names.values()), self.state.layout
         types, featurizer = self.pool.feature_types(layout.features), load_featurizer(self.view(view), view)
         return Model(classes, layout.text, types, featurizer, learner, members, self.seed)
 
     def predictions(self) -> Iterator[pd.DataFrame]:
         """The user's rows with a prediction each, chunk by chunk. A person's label wins, with a probability of 1."""
-        ledger, known, labels = self.ledger, self.probabilities(), labels_of(self.ledger, self.pool).to_numpy()
+        state, known, labels = self.state, self.probabilities(), labels_of(self.state, self.pool).to_numpy()
         with progress.bar("Classifying the pool", len(self.pool.ids)) as advance:
-            for chunk in self.pool.pieces():
+            for chunk in self.pool.chunks():
                 rows, is_readable = self.rows(chunk.asked_as), chunk.asked_as.notna().to_numpy()
                 probs = np.where(is_readable[:, None], known[rows], np.nan)
                 if (is_new := is_readable & (rows < 0)).any():
                     probs[is_new] = self.model.probabilities(chunk.inputs[is_new])
                 is_labelled = ~np.isnan(given := labels[chunk.ids.index])
                 probs[is_labelled] = given[is_labelled, None] == self.numbers
-                sources = np.select([is_labelled, chunk.asked_as.isin(ledger.skipped)], ["person", "skipped"], "model")
-                predictions = prediction_columns(probs, list(ledger.classes.names.values()))
+                sources = np.select([is_labelled, chunk.asked_as.isin(state.skipped)], ["person", "skipped"], "model")
+                predictions = prediction_columns(probs, list(state.classes.names.values()))
                 predictions["prediction_source"] = pd.Series(sources, dtype="str").where(is_readable)
                 yield joined(chunk.own.reset_index(drop=True), predictions)
                 advance(len(rows))
 
     @property
     def digest(self) -> str:
-        return digest(self.recipe.description, self.state.inputs.name, self.state.labels.name, self.seed)
+        return digest(self.recipe.description, self.round.inputs.name, self.round.labels.name, self.seed)
 
     def prune(self) -> None:
         """Delete the large files that the next round cannot use."""
         views = {view.path(self.cache, self.corpus) for view in (*self.recipe.views, self.vector_view)}
-        keep = {*views, self.corpus.pool, *(self.state.paths if self.ledger.can_learn else ())}
+        keep = {*views, self.corpus.pool, *(self.round.paths if self.state.can_learn else ())}
         self.cache.prune(keep, also=("views", "data", "probabilities", "also"))

@@ -7,10 +7,10 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
+from bemps_core.errors import counted
 from bemps_core.evaluation.comparison import MIXED, RANDOM, Comparison, Panel
 from bemps_core.evaluation.curves import Interval, Results, setting_text
 from bemps_core.evaluation.metrics import LOSSES, METRIC_NAMES
-from bemps_core.phrases import counted
 from bemps_core.report.plots import band_captions, plot_data, styles
 
 TEMPLATES = Environment(

@@ -5,20 +5,19 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from bemps_core.atomic import write_text
-from bemps_core.project import wording
-from bemps_core.project.folder import Project
-from bemps_core.project.standing import standing
+from bemps_core.project.folder import ProjectFolder
+from bemps_core.project.status import status_of, summary
 from bemps_core.report.page import TEMPLATES
 from bemps_core.settings import Settings
+from bemps_core.storage.atomic import write_text
 
 
-def write_project_report(project: Project, settings: Settings) -> dict[str, Any]:
+def write_project_report(project: ProjectFolder, settings: Settings) -> dict[str, Any]:
     """Returns the standing that it shows."""
-    facts = standing(project.journal.read(), settings)
+    facts = status_of(project.journal.read(), settings)
     css = (files("bemps_core.report") / "page.css").read_text("utf-8")
     page = TEMPLATES.get_template("project.html").render(
-        facts=facts, wording=wording, css=css, plot=_plot(facts["trend"])
+        facts=facts, summary=summary, css=css, plot=_plot(facts["trend"])
     )
     write_text(project.report, page)
     return facts

@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from bemps_core.acquisition.strategies import find_strategy
-from bemps_core.atomic import replacing
-from bemps_core.devices import Device, find_device
-from bemps_core.encoding.frozen import Encoder
-from bemps_core.encoding.models import Model, find_model, has_language_head
+from bemps_core.encoders.hub import Pretrained, find_model, has_language_head
+from bemps_core.encoders.networks import Device, find_device
+from bemps_core.encoders.transformer import Encoder
 from bemps_core.errors import UserError
 from bemps_core.learners.base import Learner, find_learner
 from bemps_core.plugins import plugin_source
 from bemps_core.round.views import View
 from bemps_core.settings import PRESETS, Settings
+from bemps_core.storage.atomic import replacing
 
 _UNDESCRIBED = ("folder", "device", "rounds_thresholds")
 _SURPRISAL_LENGTH = 128
@@ -33,7 +33,7 @@ class DaskCluster:
     resources: dict[str, int]
     """What each task asks for."""
 
-    def share(self, model: Model) -> str:
+    def share(self, model: Pretrained) -> str:
         """The folder of a copy of the model that the workers can read."""
         folder = self.cache / "models" / model.revision
         for file in model.files:

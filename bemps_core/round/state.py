@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from bemps_core.acquisition.strategies import Options, find_strategy
 from bemps_core.learners.base import Learner
-from bemps_core.round.cache import Cache, is_cached
 from bemps_core.round.views import Part
+from bemps_core.storage.cache import Cache, is_cached
 
 
 class Output(NamedTuple):

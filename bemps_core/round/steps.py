@@ -18,10 +18,10 @@ from bemps_core.evaluation.metrics import METRIC_NAMES, measure
 from bemps_core.features.base import Arrays
 from bemps_core.learners.base import Fitted, Labels, Learner
 from bemps_core.plugins import is_plugin, require_source
-from bemps_core.round.cache import Cache, is_cached, load, load_one
 from bemps_core.round.runner import Runner
 from bemps_core.round.state import Output, RoundState
 from bemps_core.round.views import load_features, load_vectors
+from bemps_core.storage.cache import Cache, is_cached, load, load_one
 
 _FOLDS = 4
 _CLUSTERED = 3000

@@ -8,11 +8,11 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from bemps_core.encoding.frozen import Encoder
+from bemps_core.encoders.transformer import Encoder
 from bemps_core.features.base import Arrays, Features, Featurizer, Tokens, Vectors
 from bemps_core.features.table import TableFeaturizer
 from bemps_core.features.text import TextFeaturizer, TokenFeaturizer, embeddings
-from bemps_core.round.cache import Cache, is_cached, load, load_one
+from bemps_core.storage.cache import Cache, is_cached, load, load_one
 
 Part = Literal["pool", "test"]
 

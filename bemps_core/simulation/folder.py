@@ -11,10 +11,9 @@ from typing import Any
 import pandas as pd
 
 from bemps_core import __version__
-from bemps_core.atomic import replacing, write_text
 from bemps_core.errors import UserError
 from bemps_core.evaluation.curves import ROUND_KEY, Results
-from bemps_core.locks import sole
+from bemps_core.storage.atomic import replacing, sole, write_text
 
 FORMAT = 1
 MANIFEST = "simulation.json"
@@ -36,7 +35,7 @@ def locked(folder: Path) -> AbstractContextManager[None]:
     return sole(folder / ".lock", lambda: f"Another simulation is running in {folder}. Wait, or choose another --out.")
 
 
-class Folder:
+class SimulationFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.manifest = _read_manifest(path / MANIFEST) if (path / MANIFEST).exists() else {}
@@ -119,7 +118,7 @@ def find_results(folders: Sequence[Path]) -> list[Results]:
         manifests = [folder / MANIFEST] if (folder / MANIFEST).exists() else sorted(below)
         if not manifests:
             raise UserError(f"{folder} holds no simulation. Give a folder that bemps simulate wrote.")
-        found += [Folder(path.parent).results() for path in manifests]
+        found += [SimulationFolder(path.parent).results() for path in manifests]
     return found
 
 

@@ -7,16 +7,16 @@ from pathlib import Path
 import pandas as pd
 
 from bemps_core import __version__
-from bemps_core.atomic import replacing, write_text
 from bemps_core.evaluation.comparison import Comparison, compare
 from bemps_core.report.page import render
-from bemps_core.simulation.folder import CURVES, FORMAT, REPORT, Folder, check_writable, find_results
+from bemps_core.simulation.folder import CURVES, FORMAT, REPORT, SimulationFolder, check_writable, find_results
+from bemps_core.storage.atomic import replacing, write_text
 
 SUMMARY, MATRIX = "comparison.json", "matrix.csv"
 ABOUT_TOTALS = "Wins by the BEMPS paper's pairwise test, which does not allow for chance between seeds."
 
 
-def write_report(folder: Folder) -> Comparison:
+def write_report(folder: SimulationFolder) -> Comparison:
     comparison = compare([folder.results()])
     write_text(folder.path / REPORT, render(comparison))
     return comparison

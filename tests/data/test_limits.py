@@ -34,7 +34,7 @@ def hollow(size, start=b"text\n"):
 
 
 def workbook(rows, strings=None, start=""):
-    """`rows` are pieces of a sheet's XML."""
+    """`rows` are chunks of a sheet's XML."""
 
     def write(path):
         openpyxl.Workbook().save(empty := io.BytesIO())
@@ -43,8 +43,8 @@ def workbook(rows, strings=None, start=""):
                 new.writestr(name, old.read(name).replace(b"</Types>", STRINGS + b"</Types>"))
             new.writestr("xl/sharedStrings.xml", f"<sst {MAIN}><si><t>{strings}</t></si></sst>")
             with new.open(sheet, "w") as file:
-                for piece in (start, f"<worksheet {MAIN}><sheetData>", *rows, "</sheetData></worksheet>"):
-                    file.write(piece.encode())
+                for chunk in (start, f"<worksheet {MAIN}><sheetData>", *rows, "</sheetData></worksheet>"):
+                    file.write(chunk.encode())
 
     return write
 
@@ -54,9 +54,9 @@ def repeated(path):
     parquet.write_table(pa.table({"text": texts}), path, store_schema=False)
 
 
-def gzipped(piece, times):
+def gzipped(chunk, times):
     """Members that follow each other are one stream."""
-    return lambda path: path.write_bytes(gzip.compress(piece) * times)
+    return lambda path: path.write_bytes(gzip.compress(chunk) * times)
 
 
 def promising(path):

@@ -12,9 +12,9 @@ from mlflow import MlflowClient
 
 from bemps import flows
 from bemps.flows.embedded import prefect_api
+from bemps.servers.processes import start_child, stop_child
+from bemps.servers.service import password
 from bemps.tracking import store
-from bemps_core.children import start_child, stop_child
-from bemps_core.service import password
 from bemps_core.settings import Settings
 
 

@@ -12,17 +12,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bemps_core.atomic import replacing, write_text
-from bemps_core.devices import Device
-from bemps_core.encoding.frozen import Encoder
-from bemps_core.encoding.models import find_model
+from bemps_core.encoders.hub import find_model
+from bemps_core.encoders.networks import Device
+from bemps_core.encoders.transformer import Encoder
 from bemps_core.errors import UserError, explained
-from bemps_core.project import arrivals, inbox, settling
+from bemps_core.project import answers
+from bemps_core.project.answers import drop_folder
+from bemps_core.project.answers.export import labelled_rows
 from bemps_core.project.batches import open_files
-from bemps_core.project.data import add_data
-from bemps_core.project.labelled import labelled_rows
-from bemps_core.project.pool import Pool
+from bemps_core.project.pool import StoredPool
 from bemps_core.project.project import Project
+from bemps_core.project.rows import add_data
+from bemps_core.storage.atomic import replacing, write_text
 
 
 @contextmanager
@@ -45,7 +46,7 @@ def test_a_full_disk_is_named_and_the_work_goes_on_once_there_is_room(begun, thi
         with pytest.raises((UserError, OSError)) as failure, no_room_beyond(size):
             work()
         assert "Free some space" in explained(failure.value)
-        assert (begun.labels, len(Pool(begun.project.pool).ids)) == (before, 300)
+        assert (begun.labels, len(StoredPool(begun.project.pool).ids)) == (before, 300)
     assert not list(begun.project.path.rglob("*.tmp"))
     assert len(begun.read(*begun.next())) == 10
 
@@ -60,10 +61,10 @@ def test_an_export_to_a_full_disk_gets_one_line(begun, bemps, tmp_path, suffix):
 
 
 def test_a_schedule_does_not_blame_a_file_for_a_full_disk(begun, monkeypatch):
-    monkeypatch.setattr(settling, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(drop_folder, "QUIET_SECONDS", 0)
     (late := begun.project.inbox / "late.csv").write_text(f"id,label\n{min(begun.labels)},big\n")
     with pytest.raises(UserError, match="Free some space"), no_room_beyond(2000):
-        arrivals.take_in(begun.project, begun.project.new_rows)
+        drop_folder.take_in(begun.project, begun.project.new_rows)
     assert late.exists()
 
 
@@ -135,7 +136,7 @@ def test_a_truncated_download_is_fetched_again(minilm, tmp_path, monkeypatch):
     os.truncate(cut, 200)
     for name in ("HF_HOME", "HF_HUB_CACHE"):
         monkeypatch.delenv(name, raising=False)
-    monkeypatch.setattr("bemps_core.encoding.models.MODELS", tmp_path)
+    monkeypatch.setattr("bemps_core.encoders.hub.MODELS", tmp_path)
     find_model("sentence-transformers/all-MiniLM-L6-v2")
     assert cut.read_bytes() == whole
 
@@ -177,9 +178,9 @@ def test_a_file_that_is_completed_while_it_is_refused_is_read_again(job, monkeyp
 
     (job.project.inbox / "a.csv").write_text("id,la")
     with monkeypatch.context() as patch:
-        patch.setattr(inbox, "read_answers", read_half)
-        assert inbox.collect(job.project).problems
-    inbox.collect(job.project)
+        patch.setattr(answers, "read_answers", read_half)
+        assert answers.collect(job.project).problems
+    answers.collect(job.project)
     assert job.labels == {row: "big"}
 
 

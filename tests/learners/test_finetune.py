@@ -5,9 +5,8 @@ import pandas as pd
 import pytest
 import torch
 
-from bemps_core.devices import Device
-from bemps_core.encoding.frozen import Encoder
-from bemps_core.encoding.pretrained import load_model
+from bemps_core.encoders.networks import Device, load_model
+from bemps_core.encoders.transformer import Encoder
 from bemps_core.errors import UserError
 from bemps_core.features.text import TokenFeaturizer
 from bemps_core.learners import finetune
@@ -125,7 +124,7 @@ def test_a_fixed_validation_set_leaves_every_label_to_train_on(learner, labels):
 
 @pytest.fixture
 def small_memory(monkeypatch):
-    """Call it to make the last layer run out of memory on pieces of more than so many rows."""
+    """Call it to make the last layer run out of memory on chunks of more than so many rows."""
 
     def limit(rows):
         def check(_, inputs):

@@ -12,10 +12,10 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
+from bemps_core.project.answers import add_labels
 from bemps_core.project.batches import cancel_queue
-from bemps_core.project.data import create
-from bemps_core.project.inbox import add_labels
 from bemps_core.project.project import Project
+from bemps_core.project.rows import create
 from bemps_core.settings import Settings
 
 MARKUP = '<img src=x onerror="window.ran=1"><b>bold</b> &amp;'
@@ -113,12 +113,12 @@ def test_labelling_goes_on_across_a_rounds_end(label, things, visit, eventually)
         person.press(keys["big" if sizes[row] > 0 else "small"])
         person.saved()
     expect(person.page.locator("#empty")).to_contain_text("budget of 42")
-    ledger = server.read()
-    assert ledger.round == 3
-    assert {row: names[ledger.labels[row]] for row in guessed} == {
+    state = server.read()
+    assert state.round == 3
+    assert {row: names[state.labels[row]] for row in guessed} == {
         row: "big" if sizes[row] > 0 else "small" for row in guessed
     }
-    reasons = {row: ledger.reason(ledger.answers[row][0]) for row in guessed}
+    reasons = {row: state.reason(state.answers[row][0]) for row in guessed}
     assert not any(guessed[row] for row in guessed if reasons[row] == "random")
     assert {reasons[row] for row in guessed if guessed[row]} == {"chosen"}
     assert "random" in reasons.values()
@@ -255,9 +255,9 @@ def test_many_classes_are_typed_and_a_new_one_can_be_added(label, things, visit)
     expect(person.page.locator("#filter")).to_have_value("su")
     skipped = person.answer("Alt+s")
     person.saved()
-    ledger = server.read()
-    assert {row: ledger.classes.names[number] for row, number in ledger.labels.items()} == expected | {row: "zzz"}
-    assert ledger.skipped == [skipped]
+    state = server.read()
+    assert {row: state.classes.names[number] for row, number in state.labels.items()} == expected | {row: "zzz"}
+    assert state.skipped == [skipped]
 
 
 def test_search_and_review(label, messages, minilm, visit, tmp_path):
@@ -277,8 +277,8 @@ def test_search_and_review(label, messages, minilm, visit, tmp_path):
     person.press("Enter")
     found = person.answer(str(classes.index("login") + 1))
     person.saved()
-    ledger = server.read()
-    assert (messages["label"][int(found[1:])], ledger.reason(ledger.answers[found][0])) == ("login", "searched")
+    state = server.read()
+    assert (messages["label"][int(found[1:])], state.reason(state.answers[found][0])) == ("login", "searched")
 
     person.press("r")
     expect(page.locator('#doubted [data-id="m0"]')).to_be_visible(timeout=240_000)

@@ -22,11 +22,11 @@ from prefect.settings import get_current_settings
 from bemps import flows
 from bemps.flows.embedded import prefect_api
 from bemps.flows.workers import share_out
+from bemps.servers.service import tracking_uri
 from bemps_core import progress
-from bemps_core.home import home
-from bemps_core.service import tracking_uri
 from bemps_core.settings import Settings
 from bemps_core.simulation.config import plan, read_config
+from bemps_core.storage.home import home
 
 STRATEGIES = ["core-mse", "core-mse-joint", "random"]
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"

@@ -11,8 +11,8 @@ import pandas as pd
 from mlflow import MlflowClient
 
 from bemps import flows
+from bemps.servers.service import tracking_uri
 from bemps_core.project.project import Project
-from bemps_core.service import tracking_uri
 from bemps_core.settings import Settings
 
 LOAD_ALONE = """

@@ -8,10 +8,10 @@ from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
-from bemps_core.project import editing
+from bemps_core.project.answers.export import labelled_rows
 from bemps_core.project.batches import cancel
-from bemps_core.project.data import add_data
-from bemps_core.project.labelled import labelled_rows
+from bemps_core.project.journal import classes
+from bemps_core.project.rows import add_data
 
 
 def rows(start, end):
@@ -44,8 +44,8 @@ class Labelling(RuleBasedStateMachine):
         assert not self.job.add(frame, name, annotator="Ann" if batch else "data", force=True).problems
 
     def change_classes(self, change, old, new):
-        with self.job.project.journal.writing() as (ledger, record):
-            change(ledger, record, old, new)
+        with self.job.project.journal.writing() as (state, record):
+            change(state, record, old, new)
         self.names = list(dict.fromkeys(new if name == old else name for name in self.names))
         for names in (*self.votes.values(), *(spellings for _, spellings in self.batches.values())):
             names |= {key: new for key, name in names.items() if name == old}
@@ -89,12 +89,12 @@ class Labelling(RuleBasedStateMachine):
 
     @rule(data=st.data())
     def rename(self, data):
-        self.change_classes(editing.rename_class, data.draw(st.sampled_from(self.names)), f"n{next(self.serial)}")
+        self.change_classes(classes.rename_class, data.draw(st.sampled_from(self.names)), f"n{next(self.serial)}")
 
     @precondition(lambda self: len(self.names) > 2)
     @rule(data=st.data())
     def merge(self, data):
-        self.change_classes(editing.merge_classes, *data.draw(st.permutations(self.names))[:2])
+        self.change_classes(classes.merge_classes, *data.draw(st.permutations(self.names))[:2])
 
     @rule(again=st.integers(0, 3), new=st.integers(1, 4), has_label=st.booleans())
     def add_data(self, again, new, has_label):
@@ -107,14 +107,14 @@ class Labelling(RuleBasedStateMachine):
 
     @invariant()
     def agrees(self):
-        ledger, winners, exported = self.job.ledger, self.winners(), labelled_rows(self.job.project)
+        state, winners, exported = self.job.state, self.winners(), labelled_rows(self.job.project)
         labels = {row: top[0] for row, top in winners.items() if len(top) == 1}
         assert dict(zip(exported["id"], exported["label"], strict=True)) == labels
         assert list(exported["id"]) == [f"t{x}" for x in exported["x"]]
-        assert set(ledger.skipped) == {row for row, top in winners.items() if not top}
-        assert set(ledger.conflicts) == {row for row, top in winners.items() if len(top) > 1}
-        assert ledger.pending == self.out.keys()
-        assert (ledger.rows, set(ledger.classes.names.values())) == (self.size, set(self.names))
+        assert set(state.skipped) == {row for row, top in winners.items() if not top}
+        assert set(state.conflicts) == {row for row, top in winners.items() if len(top) > 1}
+        assert state.pending == self.out.keys()
+        assert (state.rows, set(state.classes.names.values())) == (self.size, set(self.names))
 
 
 def test_the_labels_are_right_after_any_sequence_of_commands(make):

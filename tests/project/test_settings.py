@@ -3,8 +3,7 @@
 import pytest
 
 from bemps_core.errors import UserError
-from bemps_core.settings import Settings
-from bemps_core.suitability import idle_settings
+from bemps_core.settings import Settings, idle_settings
 
 
 def test_a_fixed_validation_set_is_refused_before_training(text_job, tiny_model):

@@ -12,12 +12,12 @@ from prefect.client.schemas.filters import ArtifactFilter, FlowRunFilter
 from bemps import flows
 from bemps.flows.embedded import prefect_api
 from bemps_core.data.files import read_file
-from bemps_core.data.writing import write_output
+from bemps_core.data.write import write_output
 from bemps_core.errors import UserError
 from bemps_core.progress import log
-from bemps_core.project import editing
-from bemps_core.project.data import create
+from bemps_core.project.journal import classes
 from bemps_core.project.project import Project
+from bemps_core.project.rows import create
 from bemps_core.settings import Settings
 
 TEXTS = [
@@ -65,11 +65,11 @@ def test_a_workbook_says_what_it_cut_and_keeps_the_rest(tmp_path, caplog, monkey
 
 
 def test_a_class_has_no_control_character_and_a_description_spoils_no_config(odd):
-    with odd.project.journal.writing() as (ledger, record):
+    with odd.project.journal.writing() as (state, record):
         with pytest.raises(UserError, match="control character"):
-            editing.add_class(ledger, record, "a\x1bb")
-        editing.add_class(ledger, record, "$5 to $9")
-        editing.describe_class(ledger, record, CLASSES[0], "bell\x07")
+            classes.add_class(state, record, "a\x1bb")
+        classes.add_class(state, record, "$5 to $9")
+        classes.describe_class(state, record, CLASSES[0], "bell\x07")
     [tasks] = odd.next(format="label-studio")
     choices = [choice.attrib for choice in ElementTree.parse(tasks.with_suffix(".xml")).iter("Choice")]
     assert [choice.get("alias", choice["value"]) for choice in choices] == [*CLASSES, "$5 to $9", "skip"]

@@ -6,7 +6,7 @@ import re
 import pytest
 from rich.console import Console
 
-from bemps.cli.summary import print_summary
+from bemps.cli.run import print_summary
 from bemps_core.evaluation.comparison import compare
 from bemps_core.report.page import render
 from bemps_core.report.plots import GREY, plot_data, styles

@@ -11,9 +11,9 @@ import pytest
 from prefect import get_client
 
 from bemps.flows.embedded import pointing_at
-from bemps_core.project.data import create
+from bemps.servers.service import password
 from bemps_core.project.project import Project
-from bemps_core.service import password
+from bemps_core.project.rows import create
 from bemps_core.settings import Settings
 
 

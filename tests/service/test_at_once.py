@@ -65,12 +65,12 @@ def test_eight_add_labels_the_page_and_a_scheduled_round(serve, new_project, bem
                 labelling.result()
                 page.terminate()
 
-    ledger = project.journal.read()
+    state = project.journal.read()
     assert all("10 answers saved" in one for one in said)
     assert given
-    expected = given | {f"t{row}": ledger.classes.find("big") for row in range(100, 180)}
-    assert {row: ledger.labels.get(row) for row in expected} == expected
-    assert all(len(answers) == 1 for answers in ledger.answers.values())
-    asked = [row for sheet in ledger.sheets.values() for row in sheet.reasons]
+    expected = given | {f"t{row}": state.classes.find("big") for row in range(100, 180)}
+    assert {row: state.labels.get(row) for row in expected} == expected
+    assert all(len(answers) == 1 for answers in state.answers.values())
+    asked = [row for sheet in state.sheets.values() for row in sheet.reasons]
     assert len(asked) == len(set(asked))
     assert [path.suffix for path in project.batches.iterdir()] == [".xlsx"]

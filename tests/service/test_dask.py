@@ -18,8 +18,8 @@ from prefect.settings import PREFECT_API_URL, temporary_settings
 from bemps import flows
 from bemps.flows.cluster import find_cluster
 from bemps.flows.embedded import prefect_api, wait_for_api
+from bemps.servers.listening import listen
 from bemps_core.errors import UserError
-from bemps_core.listening import listen
 from bemps_core.settings import Settings
 
 

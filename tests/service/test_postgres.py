@@ -9,7 +9,7 @@ import pandas as pd
 import psycopg
 import pytest
 
-from bemps_core.home import home
+from bemps_core.storage.home import home
 
 
 @pytest.fixture

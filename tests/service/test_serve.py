@@ -20,9 +20,9 @@ from playwright.sync_api import expect
 from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.client.schemas.filters import ArtifactFilter, FlowRunFilter
 
+from bemps.servers.service import find_service, password, password_file, tracking_uri
 from bemps_core.acquisition.strategies import STRATEGIES
-from bemps_core.home import home
-from bemps_core.service import find_service, password, password_file, tracking_uri
+from bemps_core.storage.home import home
 
 SECRET = "a private sentence"
 

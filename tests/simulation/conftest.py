@@ -6,10 +6,9 @@ from bemps_core.round.runner import HERE
 from bemps_core.round.steps import run_round
 from bemps_core.round.views import encode
 from bemps_core.settings import Settings
-from bemps_core.simulation.case import Case, Origin
-from bemps_core.simulation.folder import Folder, locked
-from bemps_core.simulation.ingest import ingest
-from bemps_core.simulation.simulation import Simulation
+from bemps_core.simulation.config import Case, Origin
+from bemps_core.simulation.folder import SimulationFolder, locked
+from bemps_core.simulation.run import Simulation, ingest
 
 
 @pytest.fixture
@@ -28,13 +27,13 @@ def simulate(tmp_path, trained):
         case = Case(data=str(data), out=tmp_path / out, settings=settings, test=test and str(test), origin=origin)
         ingested = ingest(case)
         with locked(case.out):
-            simulation = Simulation(ingested, Folder(case.out), origin)
+            simulation = Simulation(ingested, SimulationFolder(case.out), origin)
             for view in simulation.recipe.views:
                 encode(ingested.cache, ingested.corpus, view)
             states = (state for run in simulation.runs for state in simulation.rounds(*run))
             for state in islice(states, stop_after):
                 trained.extend((state.n_labels, member) for member in state.members_to_train())
                 simulation.record(state, *run_round(state, HERE))
-        return Folder(case.out)
+        return SimulationFolder(case.out)
 
     return run

@@ -1,0 +1,132 @@
+"""Dealing a batch out among annotators, and keeping its files in place until it is answered."""
+
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from bemps_core.data.exports import STUDIO_SHEET
+from bemps_core.errors import UserError
+from bemps_core.project.batches.columns import EARLIER_LABEL, shown_rows
+from bemps_core.project.folder import ProjectFolder
+from bemps_core.project.journal import events
+from bemps_core.project.journal.events import Reason, Record
+from bemps_core.project.journal.state import QUEUE, JournalState, Sheet
+from bemps_core.project.pool import StoredPool
+from bemps_core.settings import Settings
+from bemps_core.storage.hashing import digest_file
+
+SUFFIXES = {"xlsx": ".xlsx", "csv": ".csv", "label-studio": ".json"}
+
+
+@dataclass(frozen=True)
+class Request:
+    """Which batch is wanted."""
+
+    new: bool = False
+    """Even though one is open."""
+    search: str | None = None
+    second_look: bool = False
+    to_page: bool = False
+    """For the labelling page's queue, and not as files."""
+
+    def __post_init__(self) -> None:
+        if self.search is not None and self.second_look:
+            raise UserError("Pass --search or --second-look, not both.")
+        if self.search is not None and not self.search.strip():
+            raise UserError("--search needs some words to look for.")
+
+    @property
+    def needs_round(self) -> bool:
+        return bool(self.new or self.search or self.second_look)
+
+
+def record_batch(
+    state: JournalState, record: Record, number: int, reasons: dict[str, Reason], settings: Settings
+) -> None:
+    """Deal the rows into sheets. `open_files` then writes them."""
+    generator = np.random.default_rng([settings.seed or 0, 5, number])
+    # Shuffled, so that nothing marks the rows that were drawn at random.
+    rows = generator.permutation(list(reasons)).tolist()
+    shared = round(settings.overlap * len(rows)) if settings.overlap < 1 else int(settings.overlap)
+    hands = [rows[:shared] for _ in range(settings.annotators)]
+    for row in sorted(rows[shared:], key=lambda row: row not in state.answers):
+        # A row that is asked again goes to someone who has not seen it, if there is anyone.
+        seen = {state.sheets[answer.sheet].annotator for answer in state.answers.get(row, ()) if answer.sheet}
+        hands[min(range(len(hands)), key=lambda k: (f"annotator {k + 1}" in seen, len(hands[k])))].append(row)
+    sheets = {
+        f"batch-{number:03}{f'-{k}' if len(hands) > 1 else ''}{SUFFIXES[settings.format]}": generator.permutation(
+            hand
+        ).tolist()
+        for k, hand in enumerate(hands, 1)
+    }
+    record(events.Batch(number=number, reasons=reasons, sheets=sheets))
+
+
+def record_queue(
+    state: JournalState, record: Record, number: int, reasons: dict[str, Reason], guesses: dict[str, tuple[int, float]]
+) -> None:
+    """The same for the labelling page, whose batches have no file."""
+    rows = np.random.default_rng([5, number]).permutation(list(reasons)).tolist()
+    record(events.Batch(number=number, reasons=reasons, sheets={f"{QUEUE}{state.length}": rows}, guesses=guesses))
+
+
+def next_number(project: ProjectFolder, state: JournalState) -> int:
+    return next(n for n in count(state.round + 1) if not any(project.batches.glob(f"batch-{n:03}*")))
+
+
+def open_files(project: ProjectFolder, settings: Settings, batch: int | None = None) -> list[Path]:
+    """The files that still await answers, or those of one batch. Any that is missing is written.
+
+    So is any other that a killed command did not get to.
+    """
+
+    def missing(state: JournalState) -> list[Sheet]:
+        written = {file.name for file in state.files}
+        wanted = (sheet for sheet in state.open_files if batch in (None, sheet.batch) or sheet.name not in written)
+        return [sheet for sheet in wanted if not (project.batches / sheet.name).exists()]
+
+    if missing(state := project.journal.read()):
+        with project.journal.writing() as (state, record):  # So that no two commands write one file.
+            pool = StoredPool(project.pool, state.rows)
+            for sheet in missing(state):
+                _write(path := project.batches / sheet.name, sheet, state, pool, settings)
+                record(events.File(name=sheet.name, digest=digest_file(path), saved=0))
+    return [project.batches / sheet.name for sheet in state.open_files if batch in (None, sheet.batch)]
+
+
+def _write(path: Path, sheet: Sheet, state: JournalState, pool: StoredPool, settings: Settings) -> None:
+    from bemps_core.project.batches.files import write_batch
+
+    ids, names, labels = state.waiting(sheet), state.classes.names, state.labels
+    rows = shown_rows(pool, state.layout, pool.ids.get_indexer(ids), settings.show_columns)
+    if "doubted" in sheet.reasons.values():
+        rows[EARLIER_LABEL] = [names.get(labels.get(row, -1)) for row in ids]
+    if path.suffix == SUFFIXES["label-studio"]:
+        rows[STUDIO_SHEET] = sheet.name
+    classes = {name: state.classes.descriptions[number] for number, name in names.items()}
+    write_batch(path, rows, classes, pool, settings.separator)
+
+
+def cancel(project: ProjectFolder, number: int | None = None) -> tuple[int, int]:
+    """Return a batch's unanswered rows to the pool. Gives its number, and how many they were."""
+    with project.journal.writing() as (state, record):
+        numbers = sorted({sheet.batch for sheet in state.open_files})
+        if not numbers:
+            raise UserError("No batch is open." + " For the labelling page's rows, pass --queue." * bool(state.pending))
+        if (number := numbers[0] if number is None and len(numbers) == 1 else number) not in numbers:
+            raise UserError(f"Name a batch that is open: {', '.join(map(str, numbers))}.")
+        assert number is not None
+        return number, _end(state, record, [sheet for sheet in state.open_files if sheet.batch == number])
+
+
+def cancel_queue(project: ProjectFolder) -> int:
+    with project.journal.writing() as (state, record):
+        return _end(state, record, [sheet for sheet in state.open_sheets if sheet.is_queue])
+
+
+def _end(state: JournalState, record: Record, sheets: list[Sheet]) -> int:
+    rows = {row for sheet in sheets for row in state.waiting(sheet)}
+    record(events.Cancel(sheets=[sheet.name for sheet in sheets]))
+    return len(rows)

@@ -1,0 +1,202 @@
+"""The journal's format: each kind of event, and its facts.
+
+An event is stored as its name in `KINDS` and its fields as JSON, so these names must never change. A new field needs
+a default, with which older events are read.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Reason = Literal["random", "chosen", "searched", "disputed", "doubted"]
+AnswerKey = tuple[str, int, str]
+"""An answer's `row`, `file` and `who`."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What was understood of the data when the project was made. `text` or `features` is empty."""
+
+    id: str | None
+    label: str | None
+    text: list[str]
+    features: dict[str, Any]
+    """Each feature's type."""
+
+    @property
+    def kind(self) -> str:
+        return "text" if self.text else "table"
+
+
+@dataclass(frozen=True)
+class Creation:
+    id: str
+    name: str
+    layout: dict[str, Any]
+    """A `Layout`."""
+
+
+@dataclass(frozen=True)
+class Data:
+    """Rows were added, and the pool now has so many."""
+
+    source: str
+    rows: int
+    distinct: int
+    digest: str
+
+
+@dataclass(frozen=True)
+class Cover:
+    rows: int
+
+
+@dataclass(frozen=True)
+class Naming:
+    """A class was added, renamed or described."""
+
+    number: int
+    name: str
+    description: str
+
+
+@dataclass(frozen=True)
+class Merge:
+    number: int
+    into: int
+
+
+@dataclass(frozen=True)
+class Batch:
+    number: int
+    reasons: dict[str, Reason]
+    sheets: dict[str, list[str]]
+    """Each sheet's rows, by its name."""
+    guesses: dict[str, tuple[int, float]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Cancel:
+    sheets: list[str]
+
+
+@dataclass(frozen=True)
+class Answer:
+    row: str
+    label: int | None
+    """None for a skip."""
+    note: str
+    who: str
+    """Stored as it was typed. In the state it is folded, and `JournalState.annotators` has its spelling."""
+    sheet: str | None
+    file: int
+    """Its place in `JournalState.files`, in which each answer from the page counts as a file of its own."""
+    why: Reason | None = None
+    """How the page came to ask for a row that is on no sheet."""
+    twin: str | None = None
+    """The id of the row that came with this label, if it is not `row` but identical to it."""
+    time: float | None = None
+    """In seconds since 1970: when it was given if its file says so, and otherwise when it was saved."""
+
+    @property
+    def voter(self) -> tuple[str, str | None]:
+        """A voter's later answer replaces their earlier one. Whoever is asked again gets a new vote."""
+        return self.who, self.sheet or self.why or self.twin
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    digest: str
+    saved: float
+    """The latest moment at which it can have been saved, in seconds since 1970."""
+    path: str = ""
+    """Relative to the project, if it is inside. Format 1 has none."""
+    editor: str = ""
+    """Who last saved it, as a workbook records that."""
+    annotator: str = ""
+    """Whose its answers are, where they name nobody."""
+    repeats: Sequence[str] = ()
+    """The people whose answers it only repeated, folded."""
+
+
+@dataclass(frozen=True)
+class Draw:
+    """A stretch of the pool's random order."""
+
+    rows: list[str]
+    awaited: list[str]
+    """Those of them that had no answer yet."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What one model predicted. It never saw the label of a row in `predictions`."""
+
+    labels: int
+    digest: str
+    """Of all that it was computed from."""
+    predictions: dict[str, int]
+    shares: list[tuple[int, float]]
+    """Each class, and the share of the pool that is predicted to be of it."""
+    focus: dict[str, Any] | None
+    rows: int
+    """In the pool at the time."""
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """The file of this name had a problem."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class PageAnswer:
+    key: str
+    saved: float
+    who: str
+    row: str
+    label: int | None
+    note: str
+    sheet: str | None
+    why: Reason | None
+
+
+@dataclass(frozen=True)
+class Undo:
+    row: str
+    key: str
+
+
+@dataclass(frozen=True)
+class Retraction:
+    answers: list[AnswerKey]
+
+
+@dataclass(frozen=True)
+class Reattribution:
+    answers: list[AnswerKey]
+    to: str
+
+
+KINDS: dict[str, type] = {
+    "project": Creation,
+    "data": Data,
+    "cover": Cover,
+    "class": Naming,
+    "merge": Merge,
+    "batch": Batch,
+    "draw": Draw,
+    "cancel": Cancel,
+    "file": File,
+    "refusal": Refusal,
+    "answer": Answer,
+    "page_answer": PageAnswer,
+    "undo": Undo,
+    "retraction": Retraction,
+    "attribution": Reattribution,
+    "estimate": Estimate,
+}
+Record = Callable[[object], None]
+"""Adds an event to the journal."""

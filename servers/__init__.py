@@ -1,0 +1,1 @@
+"""What all our servers and child processes share."""
