@@ -13,13 +13,13 @@ import torch
 from bemps_core.acquisition.strategies import find_strategy
 from bemps_core.evaluation.metrics import measure
 from bemps_core.learners.base import Labels
-from bemps_core.rounds.cache import load
-from bemps_core.rounds.corpus import encode
-from bemps_core.rounds.recipe import make_recipe
+from bemps_core.round.setup import make_recipe
+from bemps_core.round.views import encode, load_vectors
 from bemps_core.settings import Settings
 from bemps_core.simulation.config import Case
 from bemps_core.simulation.run import Oracle, ingest
 from bemps_core.storage.atomic import write_text
+from bemps_core.storage.cache import load_one
 
 ABLATIONS = {
     "default": {},
@@ -90,8 +90,8 @@ def simulate(run, folder, out):
     ours = "random" if run.strategy in methods.PEERS else run.strategy
     recipe = make_recipe(settings.model_copy(update={"strategies": [ours]}), "text")
     learner, needs, own_view = recipe.learner, find_strategy(ours).needs, recipe.features[ours]
-    inputs = usual_embeddings(encoder, ingested.corpus) if is_baseline else load(view)
-    rows, answers = oracle.initial(run.seed, view if settings.start == "typical" else None), load(oracle.answers)
+    rows = oracle.initial(run.seed, view if settings.start == "typical" else None)
+    test_labels = load_one(oracle.test_labels, "targets")
 
     curve = []
     for number in range(run.rounds + 1):
@@ -99,20 +99,19 @@ def simulate(run, folder, out):
         rows = np.sort(rows)
         labels = Labels(rows, oracle.targets[rows], len(ingested.classes))
         if is_baseline:
-            fitted = methods.fit_baseline(inputs, labels)
+            outputs = methods.fit_baseline(usual_embeddings(encoder, ingested.corpus), labels)
         else:
-            fitted = methods.fit_ours(learner, inputs, labels, run.seed)
+            outputs = methods.fit_ours(learner, view, labels, run.seed)
 
         if number < run.rounds:
             if "members" in needs:
-                fitted.pool = np.stack(
-                    [methods.fit_ours(learner, inputs, labels, run.seed, m).pool for m in learner.member_models]
-                )
+                committee = [methods.fit_ours(learner, view, labels, run.seed, member) for member in learner.committee]
+                outputs.pool = np.stack([member.pool for member in committee])
             if own_view:
-                fitted.features = load(encode(ingested.cache, ingested.corpus, own_view))["pool"]
-            batch = methods.choose(run.strategy, settings.batch_size, fitted, rows, run.seed)
+                outputs.features = load_vectors(encode(ingested.cache, ingested.corpus, own_view)).dense
+            batch = methods.choose(run.strategy, settings.batch_size, outputs, rows, run.seed)
             rows = np.concatenate([rows, batch])
-        figures = measure(fitted.test, answers["targets"], None)
+        figures = measure(outputs.test, test_labels, None)
         curve.append(
             vars(run) | figures | {"round": number, "n_labels": len(labels), "seconds": time.perf_counter() - start}
         )

@@ -27,10 +27,7 @@ from bemps_core.data.files import read_file
 from bemps_core.data.values import as_text
 from bemps_core.data.write import write_table
 from bemps_core.errors import UserError
-from bemps_core.project.answers import add_labels
-from bemps_core.project.answers.export import labelled_rows
 from bemps_core.project.project import Project
-from bemps_core.project.rows import add_data, create
 from bemps_core.settings import Settings
 
 CLASSES = ["billing", "delivery", "password"]
@@ -125,8 +122,7 @@ def damage_inside(path, chance):
 
 def project(frame, folder):
     frame[["id", "text"]].to_parquet(rows := folder / "pool.parquet")
-    create(folder / "job", str(rows), Settings(model="any"), CLASSES)
-    return Project(folder / "job")
+    return Project.create(folder / "job", str(rows), Settings(model="any"), CLASSES)[0]
 
 
 def whole_data(path, chance):
@@ -142,9 +138,9 @@ def damaged_data(path, chance):
     damage_inside(path, chance)
     if chance.random() < 0.5:
         return load_dataset(str(path))
-    create(job := path.parent / "job", str(path), Settings())
-    add_data(Project(job), str(path))
-    write_table(labelled_rows(Project(job)), path.with_name(f"out{chance.choice(FORMATS)}"))
+    job, _ = Project.create(path.parent / "job", str(path), Settings())
+    job.add_data(str(path))
+    write_table(job.labels(), path.with_name(f"out{chance.choice(FORMATS)}"))
 
 
 def damaged_answers(path, chance):
@@ -158,7 +154,7 @@ def damaged_answers(path, chance):
     else:
         save(frame, path, chance)
     damage_inside(path, chance)
-    problems, state = add_labels(job, [path], force=True).problems, job.journal.read()
+    problems, state = job.add_labels([path], force=True).problems, job.journal.read()
     saved = {(row, state.classes.names[number]) for row, number in state.labels.items()}
     # Parquet has no checksum, so a changed index is simply another file.
     assert path.suffix == ".parquet" or saved <= set(zip(frame["id"], frame["label"], strict=True)), "Misplaced"

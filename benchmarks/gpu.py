@@ -21,6 +21,7 @@ from transformers import DistilBertConfig, DistilBertModel
 
 import bemps_core
 from bemps_core.encoders.networks import find_device
+from bemps_core.features.base import Tokens
 from bemps_core.learners.base import Labels
 from bemps_core.learners.finetune import Finetune
 
@@ -33,16 +34,16 @@ EPOCHS = 6
 def rows(count):
     generator = np.random.default_rng(0)
     lengths = generator.lognormal(np.log(50), 0.3, count).clip(8, 128).astype(np.int32)
-    return {"pool": generator.integers(1000, 30_000, (count, 128), np.int32), "pool_lengths": lengths}
+    return Tokens(generator.integers(1000, 30_000, (count, 128), np.int32), lengths)
 
 
 def train(learner, count, member, labelled=LABELS):
     labels = Labels(np.arange(labelled), np.arange(labelled) % CLASSES, CLASSES)
-    save_file(learner.train(rows(count), labels, labels.none(), 0, member), Path(learner.folder, f"{member}.weights"))
+    save_file(learner.fit(rows(count), labels, 0, member).arrays(), Path(learner.folder, f"{member}.weights"))
 
 
 def score(learner, count, member):
-    return learner.score(load_file(Path(learner.folder, f"{member}.weights")), rows(count), "pool", 0, member)["probs"]
+    return learner.load(load_file(Path(learner.folder, f"{member}.weights")), 0, member).predict_proba(rows(count))
 
 
 def main():

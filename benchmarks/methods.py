@@ -9,6 +9,7 @@ from skactiveml.pool import Badge, DropQuery, Falcun, UncertaintySampling
 from sklearn.linear_model import LogisticRegression
 
 import bemps_core
+from bemps_core.round.views import load_features
 
 PEERS = {
     "skactiveml-margin": lambda seed: UncertaintySampling("margin_sampling", random_state=seed),
@@ -24,7 +25,7 @@ def candidate_limit(strategy, classes):
 
 
 @dataclass
-class Fitted:
+class Outputs:
     test: np.ndarray
     """The test set's probabilities."""
     pool: np.ndarray
@@ -32,10 +33,10 @@ class Fitted:
     features: np.ndarray
 
 
-def fit_ours(learner, inputs, labels, seed, model=0):
-    weights = learner.train(inputs, labels, labels.take(labels.rows[:0]), seed, model)
-    test, pool = (learner.score(weights, inputs, split, seed, model) for split in ("test", "pool"))
-    return Fitted(test["probs"], pool["probs"], pool["features"])
+def fit_ours(learner, view, labels, seed, member=0):
+    fitted = learner.fit(pool := load_features(view), labels, seed, member)
+    scores = fitted.score(pool, embed=True)
+    return Outputs(fitted.predict_proba(load_features(view, "test")), scores.unlimited, scores.embedding)
 
 
 def fit_baseline(embeddings, labels):
@@ -43,17 +44,17 @@ def fit_baseline(embeddings, labels):
     probs = {split: np.zeros((len(rows), labels.classes), np.float32) for split, rows in embeddings.items()}
     for split, rows in embeddings.items():
         probs[split][:, model.classes_] = model.predict_proba(rows)
-    return Fitted(probs["test"], probs["pool"], embeddings["pool"])
+    return Outputs(probs["test"], probs["pool"], embeddings["pool"])
 
 
-def choose(strategy, n, fitted, rows, seed):
+def choose(strategy, n, outputs, rows, seed):
     if strategy not in PEERS:
-        probs = np.array(fitted.pool, ndmin=3)
-        return bemps_core.select(strategy, n, probs=probs, features=fitted.features, labelled=rows, seed=seed)
+        probs = np.array(outputs.pool, ndmin=3)
+        return bemps_core.select(strategy, n, probs=probs, features=outputs.features, labelled=rows, seed=seed)
     generator = np.random.default_rng([seed, len(rows)])
-    free = np.setdiff1d(np.arange(len(fitted.pool)), rows)
-    free = np.sort(generator.permutation(free)[: candidate_limit(strategy, fitted.pool.shape[1])])
-    model = Scored(fitted.pool[free], fitted.features[free])
+    free = np.setdiff1d(np.arange(len(outputs.pool)), rows)
+    free = np.sort(generator.permutation(free)[: candidate_limit(strategy, outputs.pool.shape[1])])
+    model = Scored(outputs.pool[free], outputs.features[free])
     peer = PEERS[strategy](int(generator.integers(2**31)))
     return free[peer.query(model.features, np.full(len(free), np.nan), model, fit_clf=False, batch_size=n)]
 

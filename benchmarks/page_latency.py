@@ -18,7 +18,6 @@ import pandas as pd
 from playwright.sync_api import sync_playwright
 
 from bemps_core.project.project import Project
-from bemps_core.project.rows import create
 from bemps_core.settings import Settings
 
 # From the key's own time stamp to the end of the first frame that has another row; and to the word Saved.
@@ -65,8 +64,8 @@ def main() -> None:
     keys = {row: str(classes.index(name) + 1) for row, name in zip(ids, data["label"], strict=True)}
     with tempfile.TemporaryDirectory() as folder:
         data[["text"]].assign(id=ids).to_parquet(rows := Path(folder, "rows.parquet"))
-        create(Path(folder, "job"), str(rows), Settings(preset="fast"), classes)
-        times = label(project := Project(Path(folder, "job")), keys, arguments.rows, arguments.pace)
+        project, _ = Project.create(Path(folder, "job"), str(rows), Settings(preset="fast"), classes)
+        times = label(project, keys, arguments.rows, arguments.pace)
         state = project.journal.read()
 
     for name, values in times.items():

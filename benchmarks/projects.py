@@ -18,16 +18,8 @@ from sklearn.metrics import f1_score
 
 from bemps_core.data.sources import Split
 from bemps_core.evaluation.curves import Interval
-from bemps_core.project.answers import collect
-from bemps_core.project.learning import Learning
-from bemps_core.project.plan import Plan
-from bemps_core.project.preparing import prepare
+from bemps_core.project.batches import Request
 from bemps_core.project.project import Project
-from bemps_core.project.results import classifier
-from bemps_core.project.rows import create
-from bemps_core.project.status import status_of
-from bemps_core.project.status.estimate import record_estimate
-from bemps_core.rounds import steps
 from bemps_core.settings import Settings
 from bemps_core.storage.atomic import replacing, write_text
 
@@ -46,26 +38,23 @@ def run_project(pool, test, rounds, shared, **values):
         with replacing(rows) as temporary:
             pool.drop(columns="label").assign(id=[f"n{n}" for n in range(len(pool))]).to_parquet(temporary, index=False)
     with tempfile.TemporaryDirectory() as folder:
-        create(Path(folder), str(rows), settings := Settings(format="csv", **values), sorted(set(pool["label"])))
-        project = Project(folder)
+        project, _ = Project.create(
+            Path(folder), str(rows), Settings(format="csv", **values), sorted(set(pool["label"]))
+        )
         # No choice depends on an estimate, so only the last is made.
-        with patch("bemps_core.project.status.estimate.make_estimate", return_value=None):
+        with (
+            patch("bemps_core.project.status.estimate.make_estimate", return_value=None),
+            patch("bemps_core.project.advance.estimate_folds", return_value=()),
+        ):
             for _ in range(rounds):
-                [file] = next_batch(project)
+                [file] = project.advance(project.settings(), Request(new=True))
                 ids = pd.read_csv(file)["id"]
                 answers = pool["label"].to_numpy()[ids.str[1:].astype(int)]
                 pd.DataFrame({"id": ids, "label": answers}).to_csv(file, index=False)
-                assert not collect(project).problems
-        record_estimate(learning := Learning(project, project.settings()))
-        predicted = classifier(learning).predict(Split("test", test.reset_index(drop=True)))["prediction"]
-        return status_of(project.journal.read(), settings), predicted.to_numpy()
-
-
-def next_batch(project):
-    plan = Plan(prepare(project, project.settings()))
-    if state := plan.fill():
-        plan.add_chosen(steps.run_alone(state)[1])
-    return plan.issue()
+                assert not project.collect().problems
+        with project.trained() as training:
+            predicted = pd.concat(training.model.predictions(Split("test", test.reset_index(drop=True))))
+        return project.status(), predicted["prediction"].to_numpy()
 
 
 def interval_run(folder, out, name, seed, share):

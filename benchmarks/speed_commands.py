@@ -11,7 +11,7 @@ CLASSES = "--classes=World,Sports,Business,Sci/Tech"
 
 EMPTY_FLOW = """
 import os
-from bemps_core.startup import spare_collections
+from bemps.servers.processes import spare_collections
 spare_collections()
 os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = "CRITICAL"
 from bemps.flows.embedded import EmbeddedFlow
@@ -19,21 +19,22 @@ EmbeddedFlow(lambda: None, name="empty")()
 """
 BARE_LOOP = """
 import sys
-from bemps_core.startup import spare_collections
+from bemps.servers.processes import spare_collections
 spare_collections()
-from bemps_core.rounds import corpus, steps
+from bemps_core.round.runner import HERE
+from bemps_core.round.steps import run_round
+from bemps_core.round.views import encode
 from bemps_core.settings import Settings
-from bemps_core.simulation.case import Case, Origin
+from bemps_core.simulation.config import Case, Origin
 from bemps_core.simulation.folder import SimulationFolder
-from bemps_core.simulation.ingest import ingest
-from bemps_core.simulation.simulation import Simulation
+from bemps_core.simulation.run import Simulation, ingest
 
 case = Case(data=sys.argv[1], out=sys.argv[2], settings=Settings(strategies=["core-mse-joint"], all_labels=False))
 simulation = Simulation(data := ingest(case), SimulationFolder(case.out), Origin())
-corpus.encode(data.cache, data.corpus, simulation.recipe.inputs)
+encode(data.cache, data.corpus, simulation.recipe.inputs)
 for run in simulation.runs:
     for state in simulation.rounds(*run):
-        simulation.record(state, *steps.run_alone(state))
+        simulation.record(state, *run_round(state, HERE))
 """
 SELECT = """
 import sys, time

@@ -9,7 +9,7 @@ from stopwatch import faster, seconds
 
 from bemps_core import progress
 from bemps_core.encoders.hub import find_model
-from bemps_core.learners.pretrained import load_model, load_tokenizer
+from bemps_core.encoders.networks import load_model, load_tokenizer
 from bemps_core.settings import PRESETS, Settings
 
 LABELS, MEMBERS, EPOCHS, SCORED = 126, 5, 8, 500

@@ -17,10 +17,7 @@ from pathlib import Path
 import httpx
 import pandas as pd
 
-from bemps_core.project.answers import add_labels
-from bemps_core.project.answers.export import all_answers, labelled_rows
 from bemps_core.project.project import Project
-from bemps_core.project.rows import create
 from bemps_core.settings import Settings
 from bemps_core.simulation.config import SAMPLE
 
@@ -61,13 +58,12 @@ def round_trip(client, form, folder):
     truth = dict(zip(rows["text"], rows["label"], strict=True))
     rows[["text"]].to_csv(folder / "rows.csv", index=False)
     settings = Settings(format="label-studio", model="sentence-transformers/all-MiniLM-L6-v2", random_share=0)
-    create(folder / "job", str(folder / "rows.csv"), settings, CLASSES)
-    project = Project(folder / "job")
+    project, _ = Project.create(folder / "job", str(folder / "rows.csv"), settings, CLASSES)
 
     def take_in(*forms):
         for one in forms:
-            assert not (outcome := add_labels(project, [studio.export(one, folder)])).problems, outcome
-        return labelled_rows(project).set_index("text")["label"], len(project.journal.read().pending)
+            assert not (outcome := project.add_labels([studio.export(one, folder)])).problems, outcome
+        return project.labels().set_index("text")["label"], len(project.journal.read().pending)
 
     [batch] = advance(project.path)
     studio = Studio(client, batch.with_suffix(".xml").read_text())
@@ -87,7 +83,7 @@ def round_trip(client, form, folder):
             assert (labels[text], pending) == (truth[text], len(again) - done)
     labels, _ = take_in(*FORMATS)
     assert all(labels[text] == truth[text] for _, text in again)
-    assert len(all_answers(project)) == len(first) + len(again), "An answer was saved twice"
+    assert len(project.answers()) == len(first) + len(again), "An answer was saved twice"
     print(f"{form}: {len(first)} answers and a second look at {len(again)} came back right, once each.")
 
 

@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from functools import cache, partial
 from itertools import product
 from pathlib import Path
@@ -27,11 +28,11 @@ from bemps_core.acquisition.strategies import STRATEGIES
 from bemps_core.encoders.hub import find_model
 from bemps_core.encoders.networks import find_device
 from bemps_core.encoders.transformer import Encoder
-from bemps_core.encoding.views import Texts, padded, vectors
+from bemps_core.features.base import Vectors
+from bemps_core.features.text import TextFeaturizer, TokenFeaturizer
 from bemps_core.learners.base import Labels
 from bemps_core.learners.finetune import Finetune
 from bemps_core.learners.forest import Forest
-from bemps_core.learners.head import Rows
 from bemps_core.learners.probe import Probe
 from bemps_core.settings import PRESETS
 
@@ -77,14 +78,13 @@ def learners(data, scratch, patience):
     for classes in CLASSES:
         labels = Labels(np.arange(LABELS), np.arange(LABELS) % classes, classes)
 
-        def fit_and_score(learner, size, labels=labels):
-            inputs = _vectors(data, size, labels.classes) if isinstance(learner, Probe) else _table(size)
-            return seconds(
-                lambda: learner.score(learner.train(inputs, labels, labels.none(), 0, 0), inputs, "pool", 0, 0)
-            )
+        def fit_and_score(learner, features, size, labels=labels):
+            rows = features(size)
+            return seconds(lambda: learner.fit(rows, labels, 0, 0).score(rows, learner.learns_features))
 
-        for name, learner in (("`fast`", Probe()), ("`forest`", Forest())):
-            measure = partial(fit_and_score, learner)
+        texts = partial(_vectors, data, classes)
+        for name, learner, features in (("`fast`", Probe(), texts), ("`forest`", Forest(), _table)):
+            measure = partial(fit_and_score, learner, features)
             yield f"{name}, train and score, {classes} classes", partial(timings, measure, patience, SIZES[:2])
     for kind in TEXTS:
         for name, measure in (("`fast`, encode", _encoding), ("`paper`, one member scores", _scoring)):
@@ -108,24 +108,24 @@ def _encoding(data, kind, size):
 
 def _scoring(data, kind, size):
     encoder, labels = _encoder("paper"), Labels(np.arange(4), np.arange(4) % 2, 2)
-    inputs = padded(encoder.tokenise(list(many_texts(_texts(data, kind), size))), "pool")
+    tokens = TokenFeaturizer(encoder).transform(many_texts(_texts(data, kind), size).to_frame())
     learner = Finetune(folder=encoder.model.folder, device=encoder.device, epochs=1)
-    return seconds(partial(learner.score, learner.train(inputs, labels, labels.none(), 0, 0), inputs, "pool", 0, 0))
+    return seconds(partial(learner.fit(tokens, labels, 0, 0).predict_proba, tokens))
 
 
 @cache
 def _view(data, classes):
-    texts = list(_texts(data, "short texts")[:2000])
-    return vectors(_encoder("fast", True), Texts(texts, [], texts[:classes]))
+    rows = _texts(data, "short texts")[:2000].to_frame()
+    return TextFeaturizer.fit(_encoder("fast", True), rows, rows[:0], list(rows["text"][:classes])).pool
 
 
-def _vectors(data, size, classes):
-    return _view(data, classes) | Rows.of(_view(data, classes), "pool")[np.arange(size) % 2000].arrays("pool")
+def _vectors(data, classes, size):
+    pool = _view(data, classes)
+    return replace(pool[np.arange(size) % len(pool)], prior=pool.prior)
 
 
 def _table(size):
-    rows = np.random.default_rng(0).standard_normal((size, 20), np.float32)
-    return {"pool": rows, "test": rows[:0]}
+    return Vectors.of(np.random.default_rng(0).standard_normal((size, 20), np.float32))
 
 
 def commands(data, scratch, patience):
@@ -169,7 +169,7 @@ class Job:
         if kind in TEXTS:
             rows = many_texts(_texts(data, kind), size + 100).to_frame()
         else:
-            rows = pd.DataFrame(_table(size + 100)["pool"]).add_prefix("x")
+            rows = pd.DataFrame(_table(size + 100).dense).add_prefix("x")
         rows = rows.assign(id="r" + rows.index.astype(str), label=(rows.index % classes).astype(str))
         rows[:size].to_parquet(folder / "labelled.parquet")
         rows[:size].assign(label=rows["label"][:LABELS]).to_parquet(folder / "rows.parquet")
