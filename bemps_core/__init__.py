@@ -8,15 +8,23 @@ if TYPE_CHECKING:
     from bemps_core.acquisition.pool import Pool
     from bemps_core.acquisition.select import select
     from bemps_core.acquisition.strategies import needs
+    from bemps_core.learners.base import Fitted, Learner
 
-__all__ = ["Pool", "delta_q", "needs", "select"]
+__all__ = ["Fitted", "Learner", "Pool", "delta_q", "needs", "select"]
 __version__ = "0.2.0"
 
-_MODULES = {"delta_q": "delta_q", "Pool": "pool", "select": "select", "needs": "strategies"}
+_MODULES = {
+    "delta_q": "acquisition.delta_q",
+    "Pool": "acquisition.pool",
+    "select": "acquisition.select",
+    "needs": "acquisition.strategies",
+    "Fitted": "learners.base",
+    "Learner": "learners.base",
+}
 
 
 def __getattr__(name: str) -> Any:
     """Load on first use, so that commands which need no torch do not pay for it."""
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"bemps_core.acquisition.{_MODULES[name]}"), name)
+    return getattr(import_module(f"bemps_core.{_MODULES[name]}"), name)

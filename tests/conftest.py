@@ -15,7 +15,7 @@ from bemps_core.simulation.config import SAMPLE
 from bemps_core.storage.home import MODELS, home
 from bemps_core.telemetry import switch_off_telemetry
 
-pytest_plugins = ["jobs", "made_up_curves"]
+pytest_plugins = ["jobs", "simulations", "made_up_curves"]
 switch_off_telemetry()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

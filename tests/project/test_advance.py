@@ -1,3 +1,4 @@
+import pickle
 import shutil
 from collections import Counter
 
@@ -6,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy.stats import binomtest
 
+from bemps_core.learners.forest import Forest
 from bemps_core.project.answers import collect
 from bemps_core.project.journal.events import KINDS
 from bemps_core.project.journal.state import JournalState
@@ -14,6 +16,7 @@ from bemps_core.project.rows import add_data
 from bemps_core.project.status import wilson
 from bemps_core.project.status.advice import ON_THE_COMMAND_LINE, advise
 from bemps_core.project.subset import random_order
+from bemps_core.round.runner import Runner
 
 
 def reasons(job, path):
@@ -196,3 +199,33 @@ def test_added_rows_start_the_sample_anew(job, things, by_size, tmp_path):
     job.add_files(job.fill(job.next(random_share=1, batch_size=45)[0], by_size))
     checked = job.state.checked(job.state.estimates[-1])
     assert 0.6 < np.mean([row[-1] in "abc" for row in checked]) < 0.9
+
+
+class Watching(Runner):
+    """Notes the size of what each step is given, and whether a round is running."""
+
+    def __init__(self):
+        self.sizes, self.is_in_round = {}, False
+
+    def run(self, step, *arguments, after=()):
+        result = step(*arguments)
+        self.sizes[step.__name__] = len(pickle.dumps((arguments, result)))
+        return result
+
+    def round(self, *arguments):
+        self.is_in_round = True
+        result = super().round(*arguments)
+        self.is_in_round = False
+        return result
+
+
+@pytest.mark.parametrize("asked", [{}, {"search": "t1"}, {"second_look": True}, {"focus": "big"}, {"to_page": True}])
+def test_steps_pass_small_values_and_all_training_is_in_the_round(make, things, monkeypatch, asked):
+    job, runner, fits, fit = make(things, ["big", "small"], trees=5), Watching(), [], Forest.fit
+    job.add({f"t{n}": ["big", "small"][n % 2] for n in range(250)})
+    monkeypatch.setattr(Forest, "fit", lambda *arguments: fits.append(runner.is_in_round) or fit(*arguments))
+    job.next(runner=runner, **asked)
+    assert len(fits) >= 2
+    assert all(fits)
+    assert {"cover_pool", "plan_batch", "issue_batch"} <= runner.sizes.keys()
+    assert max(runner.sizes.values()) < 8000

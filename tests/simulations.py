@@ -1,3 +1,5 @@
+"""The fixtures that run simulations without Prefect."""
+
 from itertools import islice
 
 import pytest
