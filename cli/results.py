@@ -16,7 +16,7 @@ from bemps_core.data.write import check_output, check_size, joined, of_one_type,
 from bemps_core.errors import UserError, counted
 from bemps_core.project.project import Project
 from bemps_core.project.status import summary
-from bemps_core.storage.exported import check_model_folder, check_registry_name, is_model
+from bemps_core.storage.exported import CLASSIFIER, check_model_folder, check_registry_name, is_model, read_manifest
 
 if TYPE_CHECKING:
     from bemps_core.model import Model
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 def predict(source: Path, data: str | None, out: Path, reading: Reading) -> None:
     check_output(out)
-    split = read_source(data, reading).train if data else None
+    split = read_source(data, reading.expecting(*_columns(source))).train if data else None
     for note in split.notes if split else ():
         say(note)
     if split or not is_model(source):
@@ -77,6 +77,12 @@ def export(
                     print(model.resolve())
                 if register_as:
                     print(register_model(trained, project_run(training), register_as))
+
+
+def _columns(source: Path) -> list[Iterable[str]]:
+    """Those that its model reads. They tell a header from a first row that looks like one."""
+    facts = read_manifest(source / CLASSIFIER) if is_model(source) else vars(Project(source).journal.read().layout)
+    return [facts.get("text", ()), facts.get("features", ())]
 
 
 @contextmanager

@@ -219,7 +219,7 @@ class Watching(Runner):
         return result
 
 
-@pytest.mark.parametrize("asked", [{}, {"search": "t1"}, {"second_look": True}, {"focus": "big"}, {"to_page": True}])
+@pytest.mark.parametrize("asked", [{}, {"search": "t29"}, {"second_look": True}, {"focus": "big"}, {"to_page": True}])
 def test_steps_pass_small_values_and_all_training_is_in_the_round(make, things, monkeypatch, asked):
     job, runner, fits, fit = make(things, ["big", "small"], trees=5), Watching(), [], Forest.fit
     job.add({f"t{n}": ["big", "small"][n % 2] for n in range(250)})
