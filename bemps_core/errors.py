@@ -1,4 +1,4 @@
-"""The errors that a user can fix, and the phrases of their messages."""
+"""The errors that a user can fix, those of the disk and SQLite among them, and the phrases of their messages."""
 
 import errno
 import os
@@ -10,6 +10,15 @@ from pathlib import Path
 
 FREE_SPACE = "Free some space on the disk, and run the command again. Nothing that was saved is lost."
 GET_ACCESS = "Check the permissions, or work on a copy in a folder of your own."
+
+_FIXES = {
+    sqlite3.SQLITE_FULL: FREE_SPACE,
+    sqlite3.SQLITE_IOERR: FREE_SPACE,
+    sqlite3.SQLITE_READONLY: GET_ACCESS,
+    sqlite3.SQLITE_CANTOPEN: GET_ACCESS,
+    sqlite3.SQLITE_PERM: GET_ACCESS,
+    sqlite3.SQLITE_BUSY: "Another command has held it for minutes. Let that one end, and try again.",
+}
 
 
 class UserError(ValueError):
@@ -73,16 +82,6 @@ def numbered(thing: str, numbers: list[int]) -> str:
         return f"{thing} {numbers[0]}"
     *first, last = numbers if len(numbers) <= 8 else [*numbers[:8], f"{len(numbers) - 8:,} more"]
     return f"{thing}s {', '.join(map(str, first))} and {last}"
-
-
-_FIXES = {
-    sqlite3.SQLITE_FULL: FREE_SPACE,
-    sqlite3.SQLITE_IOERR: FREE_SPACE,
-    sqlite3.SQLITE_READONLY: GET_ACCESS,
-    sqlite3.SQLITE_CANTOPEN: GET_ACCESS,
-    sqlite3.SQLITE_PERM: GET_ACCESS,
-    sqlite3.SQLITE_BUSY: "Another command has held it for minutes. Let that one end, and try again.",
-}
 
 
 def is_damage(error: sqlite3.DatabaseError) -> bool:

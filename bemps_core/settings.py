@@ -1,4 +1,4 @@
-"""The one typed model behind flags, config files and the flows' parameters."""
+"""The one typed model behind flags, config files and the flows' parameters, and the checks that settings fit."""
 
 import math
 from collections.abc import Iterable, Mapping

@@ -1,4 +1,4 @@
-"""Running simulations for the command line."""
+"""Running simulations for the command line, and printing their comparison."""
 
 from pathlib import Path
 
@@ -17,33 +17,6 @@ from bemps_core.simulation.folder import REPORT, check_writable, find_results
 from bemps_core.simulation.publish import SUMMARY
 
 KEY = "Area is the mean of a learning curve. A difference in area may be chance unless it exceeds its ±."
-
-
-def print_summary(comparison: Comparison, console: Console) -> None:
-    """Print the verdict, then a table for each panel."""
-    finding, *qualifications = comparison.sentences
-    console.print(Text(" ").join([plain(finding, "bold"), *map(plain, qualifications)]))
-    for panel in comparison.panels:
-        console.print()
-        console.print(plain(panel.title, "bold"), plain(f"({scope(panel)})", "dim"))
-        console.print(figures(panel))
-        for line in progress(panel):
-            console.print(plain(line))
-        for line in panel.left_out:
-            console.print(plain(line, "yellow"))
-    if comparison.leads:
-        console.print(plain(KEY, "dim"))
-
-
-def figures(panel: Panel) -> Table:
-    cells = columns(panel)
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    table.add_column(overflow="fold")
-    for heading in cells:
-        table.add_column(heading, justify="right", no_wrap=True)
-    for row in zip(panel.series, *cells.values(), strict=True):
-        table.add_row(*map(plain, row))
-    return table
 
 
 def run_demo(folder: Path, seeds: int | None) -> None:
@@ -80,3 +53,30 @@ def run_cases(cases: list[Case], folder: Path, title: str | None = None) -> None
 def print_result(comparison: Comparison, folder: Path) -> None:
     print_summary(comparison, out)
     out.print(plain(f"Report: {(folder / REPORT).resolve()}"), new_line_start=True, soft_wrap=True)
+
+
+def print_summary(comparison: Comparison, console: Console) -> None:
+    """Print the verdict, then a table for each panel."""
+    finding, *qualifications = comparison.sentences
+    console.print(Text(" ").join([plain(finding, "bold"), *map(plain, qualifications)]))
+    for panel in comparison.panels:
+        console.print()
+        console.print(plain(panel.title, "bold"), plain(f"({scope(panel)})", "dim"))
+        console.print(figures(panel))
+        for line in progress(panel):
+            console.print(plain(line))
+        for line in panel.left_out:
+            console.print(plain(line, "yellow"))
+    if comparison.leads:
+        console.print(plain(KEY, "dim"))
+
+
+def figures(panel: Panel) -> Table:
+    cells = columns(panel)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table.add_column(overflow="fold")
+    for heading in cells:
+        table.add_column(heading, justify="right", no_wrap=True)
+    for row in zip(panel.series, *cells.values(), strict=True):
+        table.add_row(*map(plain, row))
+    return table

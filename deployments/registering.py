@@ -1,4 +1,4 @@
-"""`bemps deploy`: registering the flows on a work pool."""
+"""`bemps deploy`: registering the flows on a work pool, and checking its workers."""
 
 import time
 from collections.abc import Iterable
@@ -27,63 +27,13 @@ from bemps_core.project.answers.drop_folder import check_drop_folder
 from bemps_core.project.folder import JOURNAL
 from bemps_core.project.project import Project
 
-
-def find_pool(client: SyncPrefectClient, name: str) -> WorkPool:
-    """Ours is made if it is missing: through the client, because Prefect's command would contact GitHub."""
-    try:
-        return client.read_work_pool(name)
-    except ObjectNotFound:
-        if name != WORK_POOL:
-            names = {WORK_POOL, *(pool.name for pool in client.read_work_pools())}
-            raise UserError(f'Prefect has no work pool "{name}". {suggest(name, sorted(names))}') from None
-    template = ProcessWorker.get_default_base_job_template()
-    return client.create_work_pool(WorkPoolCreate(name=name, type="process", base_job_template=template))
-
-
-def check_variables(pool: WorkPool, names: Iterable[str]) -> None:
-    """Prefect would ignore a misspelt variable, and the run would go without its image or its GPU."""
-    known = pool.base_job_template.get("variables", {}).get("properties", {})
-    for name in names:
-        if name not in known:
-            raise UserError(f'The work pool "{pool.name}" has no job variable "{name}". {suggest(name, known)}')
-
-
-def online_workers(client: SyncPrefectClient, pool: str) -> list[str]:
-    return [worker.name for worker in client.read_workers_for_work_pool(pool) if worker.status.value == "ONLINE"]
-
-
-_WORKER_SECONDS, _RUN_SECONDS = 30, 900
-"""For a worker to be online, and for the run, which may have an image and a model to fetch."""
-
-
-def check(client: SyncPrefectClient, like: DeploymentResponse, store_mark: str) -> None:
-    """Raises unless a run on the pool and queue of `like`, with its job variables, finds all that it needs."""
-    pool, queue = str(like.work_pool_name), like.work_queue_name
-    deployment = register(client, check_worker, SHARED, Placement(pool, queue), {})
-    parameters = {name: like.parameters.get(name, "") for name in ("project", "drop_folder", "dask_address")} | {
-        "store_mark": store_mark
-    }
-    run = client.create_flow_run_from_deployment(deployment.id, parameters=parameters, job_variables=like.job_variables)
-    start = time.monotonic()
-    while not (state := client.read_flow_run(run.id).state) or not state.is_final():
-        waited = time.monotonic() - start
-        is_alone = state and state.is_scheduled() and waited > _WORKER_SECONDS and not online_workers(client, pool)
-        if is_alone or waited > _RUN_SECONDS:
-            client.set_flow_run_state(run.id, Cancelled(), force=True)
-            raise UserError(
-                f'No worker finished the check in {waited:.0f} s. Start one: prefect worker start --pool "{pool}"'
-            )
-        time.sleep(0.5)
-    if not state.is_completed():
-        _, is_ours, reason = (state.message or state.name or "").rpartition("UserError: ")
-        hint = "" if is_ours else " Is bemps installed where the worker runs its flows?"
-        raise UserError(f"The check failed. {reason}{hint}")
-
-
-_KEPT = ("schedule", "active", "parameters", "slug")
 OFF = "off"
 SHARED = "bemps"
 """The name of the deployments that belong to no project."""
+
+_WORKER_SECONDS, _RUN_SECONDS = 30, 900
+"""For a worker to be online, and for the run, which may have an image and a model to fetch."""
+_KEPT = ("schedule", "active", "parameters", "slug")
 
 
 @dataclass(frozen=True)
@@ -153,13 +103,6 @@ def deploy_project(
     return register(client, forms.advance_project, name, placement, parameters | {"project": str(path)}, **options)
 
 
-def _find(client: SyncPrefectClient, flow: Flow[..., Any], name: str) -> DeploymentResponse | None:
-    try:
-        return client.read_deployment_by_name(f"{flow.name}/{name}")
-    except ObjectNotFound:
-        return None
-
-
 def register(
     client: SyncPrefectClient,
     flow: Flow[..., Any],
@@ -187,6 +130,61 @@ def register(
     )
     deployment.entrypoint = f"{flow.fn.__module__}.{flow.fn.__name__}"
     return client.read_deployment(deployment.apply())
+
+
+def find_pool(client: SyncPrefectClient, name: str) -> WorkPool:
+    """Ours is made if it is missing: through the client, because Prefect's command would contact GitHub."""
+    try:
+        return client.read_work_pool(name)
+    except ObjectNotFound:
+        if name != WORK_POOL:
+            names = {WORK_POOL, *(pool.name for pool in client.read_work_pools())}
+            raise UserError(f'Prefect has no work pool "{name}". {suggest(name, sorted(names))}') from None
+    template = ProcessWorker.get_default_base_job_template()
+    return client.create_work_pool(WorkPoolCreate(name=name, type="process", base_job_template=template))
+
+
+def check_variables(pool: WorkPool, names: Iterable[str]) -> None:
+    """Prefect would ignore a misspelt variable, and the run would go without its image or its GPU."""
+    known = pool.base_job_template.get("variables", {}).get("properties", {})
+    for name in names:
+        if name not in known:
+            raise UserError(f'The work pool "{pool.name}" has no job variable "{name}". {suggest(name, known)}')
+
+
+def online_workers(client: SyncPrefectClient, pool: str) -> list[str]:
+    return [worker.name for worker in client.read_workers_for_work_pool(pool) if worker.status.value == "ONLINE"]
+
+
+def check(client: SyncPrefectClient, like: DeploymentResponse, store_mark: str) -> None:
+    """Raises unless a run on the pool and queue of `like`, with its job variables, finds all that it needs."""
+    pool, queue = str(like.work_pool_name), like.work_queue_name
+    deployment = register(client, check_worker, SHARED, Placement(pool, queue), {})
+    parameters = {name: like.parameters.get(name, "") for name in ("project", "drop_folder", "dask_address")} | {
+        "store_mark": store_mark
+    }
+    run = client.create_flow_run_from_deployment(deployment.id, parameters=parameters, job_variables=like.job_variables)
+    start = time.monotonic()
+    while not (state := client.read_flow_run(run.id).state) or not state.is_final():
+        waited = time.monotonic() - start
+        is_alone = state and state.is_scheduled() and waited > _WORKER_SECONDS and not online_workers(client, pool)
+        if is_alone or waited > _RUN_SECONDS:
+            client.set_flow_run_state(run.id, Cancelled(), force=True)
+            raise UserError(
+                f'No worker finished the check in {waited:.0f} s. Start one: prefect worker start --pool "{pool}"'
+            )
+        time.sleep(0.5)
+    if not state.is_completed():
+        _, is_ours, reason = (state.message or state.name or "").rpartition("UserError: ")
+        hint = "" if is_ours else " Is bemps installed where the worker runs its flows?"
+        raise UserError(f"The check failed. {reason}{hint}")
+
+
+def _find(client: SyncPrefectClient, flow: Flow[..., Any], name: str) -> DeploymentResponse | None:
+    try:
+        return client.read_deployment_by_name(f"{flow.name}/{name}")
+    except ObjectNotFound:
+        return None
 
 
 def _merged(old: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""What all our servers share: a port, and refusing the pages of other sites."""
+"""Listening on a port, and refusing the pages of other sites."""
 
 import errno
 import os

@@ -1,4 +1,4 @@
-"""How the other commands find a running `bemps serve`."""
+"""How the other commands find a running `bemps serve`, and MLflow's store."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""An MLflow run for each strategy and seed, with the number of labels as the step."""
+"""An MLflow run for each project, curve and report, with the number of labels as the step."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -63,13 +63,6 @@ def log_files(run: Run, files: Sequence[Path]) -> str:
     return _send(send) or ""
 
 
-def _send(work: Callable[[], str | None]) -> str | None:
-    sent = unless_down(lambda: work() or "")
-    if sent is None:
-        _found.clear()  # Someone may have deleted the run.
-    return sent
-
-
 def find_run(run: Run) -> Any:
     """Its `RunInfo`. MLflow cannot change a parameter, so one that has changed gets a tag `latest.NAME`."""
     key, params = digest(run.owner, run.name), {name: str(value) for name, value in run.params.items()}
@@ -109,6 +102,13 @@ def report_run(manifest: Mapping[str, Any]) -> Run:
 
 def comparison_run(out: Path, title: str | None) -> Run:
     return Run(COMPARISONS, title or out.resolve().name, str(out.resolve()), {})
+
+
+def _send(work: Callable[[], str | None]) -> str | None:
+    sent = unless_down(lambda: work() or "")
+    if sent is None:
+        _found.clear()  # Someone may have deleted the run.
+    return sent
 
 
 def _run(manifest: Mapping[str, Any], name: str, **params: Any) -> Run:

@@ -1,1 +1,1 @@
-"""Reading users' data."""
+"""Reading users' data, and writing tables."""

@@ -27,6 +27,8 @@ COMPRESSIONS: dict[str, Callable[[IO[bytes]], Any]] = {
 }
 _ARCHIVE = re.compile(r"\.(zip|tgz|tar|tar\.(gz|bz2|xz))$", re.IGNORECASE)
 _LITTER = re.compile(r"\..*|~\$.*|__MACOSX|Thumbs\.db|desktop\.ini")
+_LOST = "\ufffd"
+_SAMPLED_BYTES = 200_000
 
 
 @dataclass(frozen=True)
@@ -134,24 +136,6 @@ def one_file(path: Path, limit: limits.Limit) -> Iterator[File]:
         yield files[0]
 
 
-def _entries(archive: ZipFile | tarfile.TarFile) -> Iterator[tuple[str, int, Callable[[], Any] | None]]:
-    """Each one's name, its size, and what opens it if it is a file."""
-    if isinstance(archive, ZipFile):
-        for entry in archive.infolist():
-            yield entry.filename, entry.file_size, None if entry.is_dir() else partial(archive.open, entry)
-    else:
-        for member in archive:
-            yield member.name, member.size, partial(archive.extractfile, member) if member.isfile() else None
-
-
-def _is_litter(path: PurePath) -> bool:
-    return any(map(_LITTER.fullmatch, path.parts))
-
-
-_LOST = "\ufffd"
-_SAMPLED_BYTES = 200_000
-
-
 def open_text(file: File, encoding: str | None, notes: list[str]) -> TextIO:
     """A byte that does not belong to the encoding spoils only its own character, and its line is named."""
     raw = file.read()
@@ -168,6 +152,20 @@ def open_text(file: File, encoding: str | None, notes: list[str]) -> TextIO:
         )
     text.seek(0)
     return text
+
+
+def _entries(archive: ZipFile | tarfile.TarFile) -> Iterator[tuple[str, int, Callable[[], Any] | None]]:
+    """Each one's name, its size, and what opens it if it is a file."""
+    if isinstance(archive, ZipFile):
+        for entry in archive.infolist():
+            yield entry.filename, entry.file_size, None if entry.is_dir() else partial(archive.open, entry)
+    else:
+        for member in archive:
+            yield member.name, member.size, partial(archive.extractfile, member) if member.isfile() else None
+
+
+def _is_litter(path: PurePath) -> bool:
+    return any(map(_LITTER.fullmatch, path.parts))
 
 
 def _codec(encoding: str) -> str:

@@ -20,22 +20,6 @@ from bemps_core.data.values import fingerprints, fold
 from bemps_core.errors import UserError, counted, listed
 
 SEED = 0
-
-
-def hold_out(inputs: pd.DataFrame, share: float) -> np.ndarray:
-    """A mask of about `share` of the rows, with identical rows on the same side: [rows]."""
-    groups, distinct = pd.factorize(fingerprints(inputs))
-    order = np.random.default_rng(SEED).permutation(len(distinct))
-    held = np.bincount(groups)[order].cumsum()
-    count = np.abs(held - share * len(inputs)).argmin() + 1
-    return np.isin(groups, order[: min(count, len(order) - 1)])
-
-
-def sample(rows: int, size: int) -> np.ndarray:
-    """A mask of `size` rows, which holds those of every smaller size: [rows]."""
-    return np.random.default_rng(SEED + 1).permutation(rows) < size
-
-
 FEWEST_ROWS = 5
 
 
@@ -126,6 +110,20 @@ def load_dataset(
     return Dataset(found.name, "text" if columns.text else "table", pool, held, classes, notes)
 
 
+def _sample_mask(rows: int, size: int) -> np.ndarray:
+    """A mask of `size` rows, which holds those of every smaller size: [rows]."""
+    return np.random.default_rng(SEED + 1).permutation(rows) < size
+
+
+def _held_out_mask(inputs: pd.DataFrame, share: float) -> np.ndarray:
+    """A mask of about `share` of the rows, with identical rows on the same side: [rows]."""
+    groups, distinct = pd.factorize(fingerprints(inputs))
+    order = np.random.default_rng(SEED).permutation(len(distinct))
+    held = np.bincount(groups)[order].cumsum()
+    count = np.abs(held - share * len(inputs)).argmin() + 1
+    return np.isin(groups, order[: min(count, len(order) - 1)])
+
+
 def _check_sizes(pool_size: int | None, test_size: int | None, test_share: float) -> None:
     for name, size in (("pool", pool_size), ("test", test_size)):
         if size is not None and size < 1:
@@ -210,7 +208,7 @@ def _take(rows: LabelledRows, mask: np.ndarray) -> LabelledRows:
 
 
 def _hold_out(rows: LabelledRows, share: float, origin: str, notes: list[str]) -> tuple[LabelledRows, LabelledRows]:
-    held = hold_out(rows.inputs, share)
+    held = _held_out_mask(rows.inputs, share)
     if not held.any():
         raise UserError(f"{origin}: every row has the same inputs. Check the text or feature columns.")
     notes.append(f"There is no test set, so {held.sum():,} of {counted(len(held), 'row')} are held out at random.")
@@ -221,4 +219,4 @@ def _cut(rows: LabelledRows, size: int | None, what: str, notes: list[str]) -> L
     if size is None or size >= len(rows.ids):
         return rows
     notes.append(f"The {what} is cut to a random {size:,} of its {counted(len(rows.ids), 'row')}.")
-    return _take(rows, sample(len(rows.ids), size))
+    return _take(rows, _sample_mask(len(rows.ids), size))

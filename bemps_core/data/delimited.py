@@ -26,6 +26,8 @@ _FITTED_ROWS, _SAMPLED_CELLS = 1000, 1000
 _DECLARED = re.compile(r'"?sep=([^\w"\n])"?[,;\t]*\n', re.IGNORECASE)
 """A first line that tells Excel the separator."""
 _NO_SEPARATOR = "\x1f"
+_QUOTING = 'Remove it, or enclose the whole cell in quotation marks and write each one inside it as "".'
+_NEIGHBOURS, _MOST_EXAMINED = 100, 50
 
 
 class Dialect(NamedTuple):
@@ -39,6 +41,39 @@ class Dialect(NamedTuple):
         quote = '"' if self.is_quoted else None
         lines = islice(text, self.skipped, None)
         return csv.reader(lines, delimiter=self.separator, quotechar=quote, skipinitialspace=True, strict=True)
+
+
+class _Joined(NamedTuple):
+    """A row that quotation marks stretch over several lines, and the `rows` that those lines would be."""
+
+    number: int
+    first_line: int
+    last_line: int
+    rows: list[list[str]]
+
+
+def read_delimited(file: File, reading: Reading, allows_margin: bool) -> list[Table]:
+    limits.check_lines(file, quoted=True)
+    text = open_text(file, reading.encoding, notes := list[str]())
+    dialect = find_dialect(text, "\t" if file.suffix == ".tsv" else ",")
+    return [_read(text, dialect, file, reading, allows_margin, notes)]
+
+
+def read_lines(file: File, reading: Reading, allows_margin: bool) -> list[Table]:
+    """One text a line, unless the lines are those of a table."""
+    limits.check_lines(file)
+    text = open_text(file, reading.encoding, notes := list[str]())
+    first = list(islice(filter(None, map(str.strip, text)), 1000))
+    if first and sum(is_usual_name(name.strip('"')) for name in re.split("[,;\t]", first[0])) > 1:
+        return [_read(text, find_dialect(text, "\t"), file, reading, allows_margin, notes)]
+    if _has_columns(first):
+        return [_read(text, find_dialect(text, "\t", is_known=True), file, reading, allows_margin, notes)]
+    if 2 * sum("\t" in line for line in first) > len(first):
+        notes.append(f"{file}: each line was read as one text, tabs and all. If it has columns, name it .tsv.")
+    text.seek(0)
+    lines = {number: line.rstrip("\n") for number, line in enumerate(text, 1) if line.strip()}
+    name = lines.pop(min(lines)) if lines and reading.header else "text"
+    return [Table(None, pd.DataFrame({name: pd.Series(lines, dtype="str")}), tuple(notes))]
 
 
 def find_dialect(text: TextIO, usual: str, is_known: bool = False) -> Dialect:
@@ -104,43 +139,6 @@ def _fit(reader: Any, is_usual: bool) -> tuple[float, ...]:
     if not (is_usual or next(iter(by_width), 0) > 1 or alike > 0.5):
         return ()
     return sum(split) / lines, alike, (rows if split else by_width[1]) / lines
-
-
-_QUOTING = 'Remove it, or enclose the whole cell in quotation marks and write each one inside it as "".'
-_NEIGHBOURS, _MOST_EXAMINED = 100, 50
-
-
-class _Joined(NamedTuple):
-    """A row that quotation marks stretch over several lines, and the `rows` that those lines would be."""
-
-    number: int
-    first_line: int
-    last_line: int
-    rows: list[list[str]]
-
-
-def read_delimited(file: File, reading: Reading, allows_margin: bool) -> list[Table]:
-    limits.check_lines(file, quoted=True)
-    text = open_text(file, reading.encoding, notes := list[str]())
-    dialect = find_dialect(text, "\t" if file.suffix == ".tsv" else ",")
-    return [_read(text, dialect, file, reading, allows_margin, notes)]
-
-
-def read_lines(file: File, reading: Reading, allows_margin: bool) -> list[Table]:
-    """One text a line, unless the lines are those of a table."""
-    limits.check_lines(file)
-    text = open_text(file, reading.encoding, notes := list[str]())
-    first = list(islice(filter(None, map(str.strip, text)), 1000))
-    if first and sum(is_usual_name(name.strip('"')) for name in re.split("[,;\t]", first[0])) > 1:
-        return [_read(text, find_dialect(text, "\t"), file, reading, allows_margin, notes)]
-    if _has_columns(first):
-        return [_read(text, find_dialect(text, "\t", is_known=True), file, reading, allows_margin, notes)]
-    if 2 * sum("\t" in line for line in first) > len(first):
-        notes.append(f"{file}: each line was read as one text, tabs and all. If it has columns, name it .tsv.")
-    text.seek(0)
-    lines = {number: line.rstrip("\n") for number, line in enumerate(text, 1) if line.strip()}
-    name = lines.pop(min(lines)) if lines and reading.header else "text"
-    return [Table(None, pd.DataFrame({name: pd.Series(lines, dtype="str")}), tuple(notes))]
 
 
 def _has_columns(lines: list[str]) -> bool:

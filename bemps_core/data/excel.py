@@ -25,8 +25,38 @@ LONGEST_CELL = 32_767
 """In UTF-16, where an emoji counts twice."""
 MOST_ROWS, MOST_COLUMNS = 1_048_575, 16_384
 NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
+Merge = tuple[int, int, int]
+"""A merged cell's first row, the row after its last, and its first column, all from 0."""
+
 _ESCAPE = re.compile("_x(00[01][0-9A-F]|005F)_", re.IGNORECASE)
 _LIKE_AN_ESCAPE = re.compile("_(?=x[0-9A-Fa-f]{4}_)")
+_MERGE = re.compile(rb"mergeCell\s+ref=.([A-Z]+)(\d+):[A-Z]+(\d+)\D")
+
+
+class _Sheet(NamedTuple):
+    name: str
+    is_visible: bool
+    rows: Iterable[list[Any]]
+    merges: Iterable[Merge]
+
+
+def read_sheets(file: File, reading: Reading, allows_margin: bool) -> list[Table]:
+    """The sheet that the user named, or else each visible one that holds a table. A sheet's cells cannot shift."""
+    with file.seekable() as stream, warnings.catch_warnings(action="ignore"):  # Of styles that would not be saved.
+        sheets = _OPENERS[file.suffix](stream, file)
+        grids = _Grids(file)
+
+        def tables(chosen: Iterable[_Sheet]) -> list[Table]:
+            found = (under_header(grids.of(sheet), file, reading, sheet=sheet.name) for sheet in chosen)
+            return [table for table in found if not table.frame.empty]
+
+        if reading.sheet is not None:
+            return tables([_named(sheets, reading.sheet, file)])
+        hidden = [sheet for sheet in sheets if not sheet.is_visible]
+        if not (shown := tables(sheet for sheet in sheets if sheet.is_visible)):
+            return tables(hidden)
+    note = f"{file}: hidden sheets were left out: {listed([sheet.name for sheet in hidden])}. --sheet reads one."
+    return [replace(table, notes=(*table.notes, note)) for table in shown] if hidden else shown
 
 
 def unescaped(cell: Any) -> Any:
@@ -69,38 +99,6 @@ def _is_exact(value: Any) -> bool:
     if isinstance(value, date | time):
         return not getattr(value, "tzinfo", None) and getattr(value, "year", 1900) >= 1900
     return math.isfinite(value) if isinstance(value, float) else isinstance(value, int) and abs(value) < 10**15
-
-
-Merge = tuple[int, int, int]
-"""A merged cell's first row, the row after its last, and its first column, all from 0."""
-
-_MERGE = re.compile(rb"mergeCell\s+ref=.([A-Z]+)(\d+):[A-Z]+(\d+)\D")
-
-
-class _Sheet(NamedTuple):
-    name: str
-    is_visible: bool
-    rows: Iterable[list[Any]]
-    merges: Iterable[Merge]
-
-
-def read_sheets(file: File, reading: Reading, allows_margin: bool) -> list[Table]:
-    """The sheet that the user named, or else each visible one that holds a table. A sheet's cells cannot shift."""
-    with file.seekable() as stream, warnings.catch_warnings(action="ignore"):  # Of styles that would not be saved.
-        sheets = _OPENERS[file.suffix](stream, file)
-        grids = _Grids(file)
-
-        def tables(chosen: Iterable[_Sheet]) -> list[Table]:
-            found = (under_header(grids.of(sheet), file, reading, sheet=sheet.name) for sheet in chosen)
-            return [table for table in found if not table.frame.empty]
-
-        if reading.sheet is not None:
-            return tables([_named(sheets, reading.sheet, file)])
-        hidden = [sheet for sheet in sheets if not sheet.is_visible]
-        if not (shown := tables(sheet for sheet in sheets if sheet.is_visible)):
-            return tables(hidden)
-    note = f"{file}: hidden sheets were left out: {listed([sheet.name for sheet in hidden])}. --sheet reads one."
-    return [replace(table, notes=(*table.notes, note)) for table in shown] if hidden else shown
 
 
 def _named(sheets: list[_Sheet], name: str, file: File) -> _Sheet:

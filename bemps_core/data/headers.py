@@ -14,78 +14,16 @@ import pandas as pd
 from bemps_core.data.reading import AS_FOUND, Reading
 from bemps_core.data.values import MARKS, NO_NUMBER, as_text, fold, read_amounts, readings
 
+Row = Sequence[Any]
+"""With None for a blank cell."""
+
+SAMPLED_ROWS = 300
+
 _TOTAL_WORD = r"(?:grand |sub-?)?(?:total[es]?|sum|summe|gesamt(?:summe|ergebnis)?|totaal|suma|合計|合计|итого)"
 _CAPTION = rf"(?:{_TOTAL_WORD}(?: (?:général|general|rows|count))?|average|mean|count)[\s:=]*(?:[\d.,]+(?: \w+)?)?"
 _LONG_CAPTION = rf"{_CAPTION}|.*\b{_TOTAL_WORD}\b.*"
 _SUBTOTAL = rf".*\b{_TOTAL_WORD}:?"
 _LAST = 5
-
-
-def totals(frame: pd.DataFrame) -> list[int]:
-    """Their numbers. Subtotals are looked for only above a total."""
-    found: list[int] = []
-    for end in range(len(frame) - 1, max(1, len(frame) - 1 - _LAST), -1):
-        row = frame.iloc[end]
-        if _is_total(row, frame.iloc[:end]):
-            # Means or counts under a total belong to it.
-            found += [number for number, one in frame.iloc[end + 1 :].iterrows() if _is_captioned(one, _CAPTION)]
-            found.append(frame.index[end])
-        elif not _is_captioned(row, _CAPTION) and (row.count() > 1 or len(row) == 1):  # A lone cell may be a footnote.
-            break
-    if found:
-        gappy = frame[frame.isna().any(axis="columns")]
-        for _, cells in gappy.iloc[:, :2].items():
-            named = gappy[as_text(cells).str.lower().str.fullmatch(_SUBTOTAL)]
-            found += [number for number, row in named.iterrows() if row.count() > 1 and _is_captioned(row, _SUBTOTAL)]
-    return sorted(set(found))
-
-
-def _is_total(row: pd.Series, above: pd.DataFrame) -> bool:
-    """A caption is not enough, since "Average" is also a review and "Total" a firm: the row must not fit as data."""
-    cells, first = row.dropna(), above.head(SAMPLED_ROWS)
-    has_odd_gap = bool((row.isna() & first.notna().all()).any())
-    if not _is_captioned(row, _LONG_CAPTION):
-        is_bare = has_odd_gap and (pd.isna(row[0]) or len(above) > 5) and None not in map(as_number, cells)
-        return is_bare and all(_adds_up(cell, above[place], 1e-9) for place, cell in cells.items())
-    (place, caption), *figures = cells.items()
-    if is_out_of_place(caption, first[place].dropna().tolist()):
-        return True
-    if not _is_captioned(row, _CAPTION):
-        return False
-    if any(_adds_up(cell, above[at], 0.01) for at, cell in figures):
-        return True
-    if first[place].eq(caption).any():
-        return False
-    new = {at: str(cell) for at, cell in figures if not first[at].eq(cell).any()}
-    is_count = str(len(above)) in re.findall(r"[\d.]+", " ".join([str(caption), *new.values()]))
-    is_under_words = any(not as_text(first[at]).str.contains(r"^\W*\d").any() for at in new)
-    is_apart = row.name - above.index[-1] > above.index[-1] - above.index[-2]
-    is_huge = any(
-        max(readings(cell), default=0) > 3 * read_amounts(first[at])["."].max() > 0 for at, cell in new.items()
-    )
-    is_alone = (
-        row.hasnans and not figures and re.fullmatch(_SUBTOTAL, str(caption).lower())
-    )  # Its formula has no value.
-    return bool(is_count or is_under_words or is_apart or is_huge or is_alone or (new and has_odd_gap))
-
-
-def _is_captioned(row: pd.Series, caption: str) -> bool:
-    """A caption, then only figures."""
-    cells = as_text(row.dropna().astype(object)).str.lower()
-    return bool(cells[:1].str.fullmatch(caption).any() and cells[1:].str.fullmatch(r"\W*(\d.{0,20})?").all())
-
-
-def _adds_up(cell: object, above: pd.Series, tolerance: float) -> bool:
-    """Whether it is the sum of several cells above it."""
-    parts = read_amounts(above)[list(MARKS)].astype(float)
-    sums = parts.sum()[(parts > 0).sum() > 2].to_numpy()
-    return any(np.isclose(sums, number, tolerance).any() for number in readings(str(cell)))
-
-
-Row = Sequence[Any]
-"""With None for a blank cell."""
-
-SAMPLED_ROWS = 300
 _CANDIDATES, _SAMPLED_COLUMNS = 20, 40
 _SURE = 3
 """The vote of a usual name."""
@@ -134,6 +72,25 @@ def find_heading(rows: dict[int, Row], reading: Reading = AS_FOUND, expected: bo
     return Heading(start, max([start, *extra]) + 1, is_doubtful)
 
 
+def totals(frame: pd.DataFrame) -> list[int]:
+    """Their numbers. Subtotals are looked for only above a total."""
+    found: list[int] = []
+    for end in range(len(frame) - 1, max(1, len(frame) - 1 - _LAST), -1):
+        row = frame.iloc[end]
+        if _is_total(row, frame.iloc[:end]):
+            # Means or counts under a total belong to it.
+            found += [number for number, one in frame.iloc[end + 1 :].iterrows() if _is_captioned(one, _CAPTION)]
+            found.append(frame.index[end])
+        elif not _is_captioned(row, _CAPTION) and (row.count() > 1 or len(row) == 1):  # A lone cell may be a footnote.
+            break
+    if found:
+        gappy = frame[frame.isna().any(axis="columns")]
+        for _, cells in gappy.iloc[:, :2].items():
+            named = gappy[as_text(cells).str.lower().str.fullmatch(_SUBTOTAL)]
+            found += [number for number, row in named.iterrows() if row.count() > 1 and _is_captioned(row, _SUBTOTAL)]
+    return sorted(set(found))
+
+
 def is_usual_name(cell: Any) -> bool:
     return isinstance(cell, str) and len(cell) < 40 and bool(_USUAL.fullmatch(fold(cell)))
 
@@ -148,14 +105,56 @@ def as_number(cell: Any) -> float | None:
     return cell if isinstance(cell, int | float) and not isinstance(cell, bool) else None
 
 
-def is_out_of_place(cell: Any, column: list[Any]) -> bool:
-    """Whether it is a word among numbers, dates or codes."""
-    return _vote(cell, column) == 2
-
-
 def shares_values(row: Row, others: Sequence[Row]) -> bool:
     """Whether it has a number, a code or a class where the others do. Any text would look like their texts."""
     return sum(_votes([None if is_prose(cell) else cell for cell in row], others, missing=False)) < 0
+
+
+def _is_total(row: pd.Series, above: pd.DataFrame) -> bool:
+    """A caption is not enough, since "Average" is also a review and "Total" a firm: the row must not fit as data."""
+    cells, first = row.dropna(), above.head(SAMPLED_ROWS)
+    has_odd_gap = bool((row.isna() & first.notna().all()).any())
+    if not _is_captioned(row, _LONG_CAPTION):
+        is_bare = has_odd_gap and (pd.isna(row[0]) or len(above) > 5) and None not in map(as_number, cells)
+        return is_bare and all(_adds_up(cell, above[place], 1e-9) for place, cell in cells.items())
+    (place, caption), *figures = cells.items()
+    if _is_out_of_place(caption, first[place].dropna().tolist()):
+        return True
+    if not _is_captioned(row, _CAPTION):
+        return False
+    if any(_adds_up(cell, above[at], 0.01) for at, cell in figures):
+        return True
+    if first[place].eq(caption).any():
+        return False
+    new = {at: str(cell) for at, cell in figures if not first[at].eq(cell).any()}
+    is_count = str(len(above)) in re.findall(r"[\d.]+", " ".join([str(caption), *new.values()]))
+    is_under_words = any(not as_text(first[at]).str.contains(r"^\W*\d").any() for at in new)
+    is_apart = row.name - above.index[-1] > above.index[-1] - above.index[-2]
+    is_huge = any(
+        max(readings(cell), default=0) > 3 * read_amounts(first[at])["."].max() > 0 for at, cell in new.items()
+    )
+    is_alone = (
+        row.hasnans and not figures and re.fullmatch(_SUBTOTAL, str(caption).lower())
+    )  # Its formula has no value.
+    return bool(is_count or is_under_words or is_apart or is_huge or is_alone or (new and has_odd_gap))
+
+
+def _is_captioned(row: pd.Series, caption: str) -> bool:
+    """A caption, then only figures."""
+    cells = as_text(row.dropna().astype(object)).str.lower()
+    return bool(cells[:1].str.fullmatch(caption).any() and cells[1:].str.fullmatch(r"\W*(\d.{0,20})?").all())
+
+
+def _adds_up(cell: object, above: pd.Series, tolerance: float) -> bool:
+    """Whether it is the sum of several cells above it."""
+    parts = read_amounts(above)[list(MARKS)].astype(float)
+    sums = parts.sum()[(parts > 0).sum() > 2].to_numpy()
+    return any(np.isclose(sums, number, tolerance).any() for number in readings(str(cell)))
+
+
+def _is_out_of_place(cell: Any, column: list[Any]) -> bool:
+    """Whether it is a word among numbers, dates or codes."""
+    return _vote(cell, column) == 2
 
 
 def _first_of_table(rows: dict[int, Row]) -> int:

@@ -26,9 +26,13 @@ from bemps_core.data.values import (
 )
 from bemps_core.errors import UserError
 
+# Learners compute in float32, where anything larger is infinite.
+LARGEST = float(np.finfo(np.float32).max)
+
 _STYLES = {".": "a decimal point", ",": "a decimal comma", "mdy": "the month first", "dmy": "the day first"}
 _USUAL = {"number": ".", "date": "dmy"}
 _DOTTED, _UNSETTLED = r"\d\. ?\d+\.", "Nothing in the file settles that"
+_MOST_BANDS = 30
 
 
 class Notation(TypedDict):
@@ -38,6 +42,61 @@ class Notation(TypedDict):
     decimal: NotRequired[str]
     order: NotRequired[str]
     unit: NotRequired[str]
+
+
+# An int is the length of an embedding. "number" is for numbers that showed no decimal mark and no unit.
+FeatureType = Literal["number", "category"] | int | Notation
+
+_PLAIN = Notation(type="number")
+
+
+def feature_types(split: Split, names: list[str], notes: list[str]) -> dict[str, FeatureType]:
+    """How each column is to be read, in this file and in every later one."""
+    types: dict[str, FeatureType] = dict.fromkeys(names, "category")
+    kinds: dict[str, Kind] = {}
+    for name in names:
+        if holds_lists(cells := split.frame[name]):
+            types[name] = len(_vector(cells.dropna().iloc[0]))
+        elif (kind := "number" if holds_numbers(cells) else kind_of(cells)) and not (
+            kind == "number" and _has_bands(cells)
+        ):
+            kinds[name] = kind
+    for name, notation in find_notations(split.frame, kinds, notes).items():
+        types[name] = "number" if notation == _PLAIN else notation
+    return types
+
+
+def read_inputs(split: Split, text: list[str], types: dict[str, FeatureType], notes: list[str]) -> pd.DataFrame:
+    """What a learner reads of each row: the one column `text`, or the features."""
+    if text and [fold(name) for name in split.frame] == ["text"]:
+        text = ["text"]  # Plain lines, whatever the columns were called elsewhere.
+    return read_texts(split, text).to_frame("text") if text else read_features(split, types, notes)
+
+
+def read_texts(split: Split, columns: list[str]) -> pd.Series:
+    """The columns' texts, a paragraph each; missing where all are blank."""
+    first, *others = (as_text(split.frame[column_named(split, name)]) for name in columns)
+    for other in others:
+        first = (first + "\n\n" + other).fillna(first).fillna(other)
+    return first
+
+
+def read_features(split: Split, types: dict[str, FeatureType], notes: list[str]) -> pd.DataFrame:
+    """The columns of `types`, in its order and spelling. Dates are days since 1970."""
+    features, infinite = {}, 0
+    for name, kind in types.items():
+        cells = split.frame[column_named(split, name)]
+        if isinstance(kind, int):
+            features[name] = _embeddings(cells, kind, split.origin)
+        elif kind == "category":
+            features[name] = as_text(cells)
+        else:
+            numbers = _read_numbers(cells, _PLAIN if kind == "number" else kind, split.origin, notes)
+            infinite += (count := int((is_infinite := np.abs(numbers.to_numpy()) > LARGEST).sum()))
+            features[name] = numbers.mask(is_infinite) if count else numbers
+    if infinite:
+        notes.append(f"{split.origin}: infinite numbers count as missing ({infinite:,}).")
+    return pd.DataFrame(features, split.frame.index)
 
 
 def find_notations(frame: pd.DataFrame, kinds: dict[str, Kind], notes: list[str]) -> dict[str, Notation]:
@@ -62,7 +121,17 @@ def find_notations(frame: pd.DataFrame, kinds: dict[str, Kind], notes: list[str]
     return notations
 
 
-def read_numbers(cells: pd.Series, notation: Notation, origin: str, notes: list[str]) -> pd.Series:
+def place(origin: str, cells: pd.Series) -> str:
+    """Where the first of the cells is, for a message."""
+    return f'{origin}, data row {cells.index[0] + 1}, column "{cells.name}"'
+
+
+def is_written(kind: FeatureType) -> bool:
+    """Whether the cells say more than a bare number would: a date, a unit, or a decimal comma."""
+    return isinstance(kind, dict) and (kind["type"] == "date" or "unit" in kind or kind.get("decimal") == ",")
+
+
+def _read_numbers(cells: pd.Series, notation: Notation, origin: str, notes: list[str]) -> pd.Series:
     """float64. A cell is read in the column's style, or in the other if it fits only that."""
     kind, unit = notation["type"], notation.get("unit", "")
     if kind == "number" and is_numeric_dtype(cells):
@@ -93,11 +162,6 @@ def read_numbers(cells: pd.Series, notation: Notation, origin: str, notes: list[
             "rest of the column. Correct or empty the cell, or choose other columns with --feature-column."
         )
     return numbers.reindex(cells.index)
-
-
-def place(origin: str, cells: pd.Series) -> str:
-    """Where the first of the cells is, for a message."""
-    return f'{origin}, data row {cells.index[0] + 1}, column "{cells.name}"'
 
 
 def _written(cells: pd.Series, is_wanted: pd.Series) -> pd.Series:
@@ -155,75 +219,12 @@ def _reading(name: object, unclear: pd.Series, style: str, doubt: str) -> str:
     )
 
 
-# An int is the length of an embedding. "number" is for numbers that showed no decimal mark and no unit.
-FeatureType = Literal["number", "category"] | int | Notation
-
-# Learners compute in float32, where anything larger is infinite.
-LARGEST = float(np.finfo(np.float32).max)
-_MOST_BANDS = 30
-_PLAIN = Notation(type="number")
-
-
-def feature_types(split: Split, names: list[str], notes: list[str]) -> dict[str, FeatureType]:
-    """How each column is to be read, in this file and in every later one."""
-    types: dict[str, FeatureType] = dict.fromkeys(names, "category")
-    kinds: dict[str, Kind] = {}
-    for name in names:
-        if holds_lists(cells := split.frame[name]):
-            types[name] = len(_vector(cells.dropna().iloc[0]))
-        elif (kind := "number" if holds_numbers(cells) else kind_of(cells)) and not (
-            kind == "number" and _has_bands(cells)
-        ):
-            kinds[name] = kind
-    for name, notation in find_notations(split.frame, kinds, notes).items():
-        types[name] = "number" if notation == _PLAIN else notation
-    return types
-
-
 def _has_bands(cells: pd.Series) -> bool:
     """Whether it has a few values, among which one such as "10+ years" or "5more" recurs, and so is no slip."""
     if is_numeric_dtype(cells) or cells.head(1000).nunique() > _MOST_BANDS:
         return False
     counts = as_text(cells).value_counts()
     return any(re.search(r"[1-9]", value) and not readings(value) for value in counts.index[counts > 2])
-
-
-def is_written(kind: FeatureType) -> bool:
-    """Whether the cells say more than a bare number would: a date, a unit, or a decimal comma."""
-    return isinstance(kind, dict) and (kind["type"] == "date" or "unit" in kind or kind.get("decimal") == ",")
-
-
-def read_inputs(split: Split, text: list[str], types: dict[str, FeatureType], notes: list[str]) -> pd.DataFrame:
-    """What a learner reads of each row: the one column `text`, or the features."""
-    if text and [fold(name) for name in split.frame] == ["text"]:
-        text = ["text"]  # Plain lines, whatever the columns were called elsewhere.
-    return read_texts(split, text).to_frame("text") if text else read_features(split, types, notes)
-
-
-def read_texts(split: Split, columns: list[str]) -> pd.Series:
-    """The columns' texts, a paragraph each; missing where all are blank."""
-    first, *others = (as_text(split.frame[column_named(split, name)]) for name in columns)
-    for other in others:
-        first = (first + "\n\n" + other).fillna(first).fillna(other)
-    return first
-
-
-def read_features(split: Split, types: dict[str, FeatureType], notes: list[str]) -> pd.DataFrame:
-    """The columns of `types`, in its order and spelling. Dates are days since 1970."""
-    features, infinite = {}, 0
-    for name, kind in types.items():
-        cells = split.frame[column_named(split, name)]
-        if isinstance(kind, int):
-            features[name] = _embeddings(cells, kind, split.origin)
-        elif kind == "category":
-            features[name] = as_text(cells)
-        else:
-            numbers = read_numbers(cells, _PLAIN if kind == "number" else kind, split.origin, notes)
-            infinite += (count := int((is_infinite := np.abs(numbers.to_numpy()) > LARGEST).sum()))
-            features[name] = numbers.mask(is_infinite) if count else numbers
-    if infinite:
-        notes.append(f"{split.origin}: infinite numbers count as missing ({infinite:,}).")
-    return pd.DataFrame(features, split.frame.index)
 
 
 def _embeddings(cells: pd.Series, length: int, origin: str) -> pd.Series:

@@ -68,16 +68,6 @@ def is_doubtful(label: str) -> bool:
     return bool(_DOUBTFUL.fullmatch(fold(label)))
 
 
-def _is_gap(label: str, codes: list[float] | None, are_all_named: bool) -> bool:
-    """Whether a doubtful label means none. `codes` are the other classes, if they are all numbers."""
-    if not label.startswith("-"):
-        return are_all_named or (label == "na" and codes is not None and len(codes) > 1)
-    if not codes or label != "-1":
-        return True
-    # A scale such as -1, 0, 1 reaches as far below zero as above it.
-    return codes != [1] and (are_all_named or not (min(codes) < 0 or max(codes) <= 1))
-
-
 def names_several(label: str, classes: Container[str]) -> bool:
     """Whether it is a list of labels, or joins some of `classes`, which are `plain`. "Sci/Tech" alone is one class."""
     if len(_items(label)) > 1:
@@ -108,27 +98,6 @@ def unlisted(cells: pd.Series) -> pd.Series:
     lists = {cell: _items(cell) for cell in text[text.str.startswith(("[", "{"), na=False)].unique()}
     labels = {cell: _written(items) if len(items) > 1 else "".join(items) for cell, items in lists.items()}
     return as_text(text.mask(text.isin(labels), text.map(labels))) if labels else text
-
-
-def _written(items: Iterable[object]) -> str:
-    return json.dumps(items.tolist() if isinstance(items, np.ndarray) else items, ensure_ascii=False, default=str)
-
-
-def _items(cell: str) -> list[str]:
-    """The labels of a list as JSON or Python writes it; any other cell is its own only label."""
-    if _LIST.fullmatch(cell):
-        for read in (json.loads, ast.literal_eval):
-            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                return list(dict.fromkeys(_leaves(read(cell))))
-    return [cell]
-
-
-def _leaves(value: object) -> list[str]:
-    if isinstance(value, dict):
-        value = value.get("choices", list(value.values()))
-    if isinstance(value, list | tuple):
-        return [leaf for item in value for leaf in _leaves(item)]
-    return [] if value is None or value == "" else [str(value)]
 
 
 def read_labels(
@@ -195,3 +164,34 @@ def in_words(name: str, description: str = "") -> str:
     """A class as an encoder should read it: "card_notArrived" becomes "card not Arrived"."""
     words = re.sub(r"_+|(?<=[a-z])(?=[A-Z])", " ", name).strip()
     return f"{words}: {description}" if description else words
+
+
+def _is_gap(label: str, codes: list[float] | None, are_all_named: bool) -> bool:
+    """Whether a doubtful label means none. `codes` are the other classes, if they are all numbers."""
+    if not label.startswith("-"):
+        return are_all_named or (label == "na" and codes is not None and len(codes) > 1)
+    if not codes or label != "-1":
+        return True
+    # A scale such as -1, 0, 1 reaches as far below zero as above it.
+    return codes != [1] and (are_all_named or not (min(codes) < 0 or max(codes) <= 1))
+
+
+def _written(items: Iterable[object]) -> str:
+    return json.dumps(items.tolist() if isinstance(items, np.ndarray) else items, ensure_ascii=False, default=str)
+
+
+def _items(cell: str) -> list[str]:
+    """The labels of a list as JSON or Python writes it; any other cell is its own only label."""
+    if _LIST.fullmatch(cell):
+        for read in (json.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                return list(dict.fromkeys(_leaves(read(cell))))
+    return [cell]
+
+
+def _leaves(value: object) -> list[str]:
+    if isinstance(value, dict):
+        value = value.get("choices", list(value.values()))
+    if isinstance(value, list | tuple):
+        return [leaf for item in value for leaf in _leaves(item)]
+    return [] if value is None or value == "" else [str(value)]

@@ -29,6 +29,10 @@ from bemps_core.errors import counted, numbered
 _CHUNK = 20_000
 _ROUNDED = r"\d[.,]\d+E\+[12]\d"
 """How Excel saves a long number in a CSV."""
+_SEPARATORS = [(",", ";"), (";", ",")]
+"""The file's, then the spreadsheet's."""
+_MOST_PARTS = 1000
+"""The cells that one row may have been cut into."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ def under_header(
 ) -> Table:
     """Without titles, further rows of the header and totals. The margin is what lies beyond the last column."""
     where = f'{file}, sheet "{sheet}"' if sheet else str(file)
-    rows = _filled_rows(split_again(grid), file)
+    rows = _filled_rows(_split_again(grid), file)
     if not (first := dict(islice(rows, SAMPLED_ROWS))):
         return Table(sheet, pd.DataFrame())
     heading, numbers = find_heading(first, reading, expects_header), list(first)
@@ -85,6 +89,18 @@ def under_header(
     else:
         frame.columns, label = _made_up_names(frame)
     return Table(sheet, frame, (*notes, *_rounded(frame, where)), has_header, label)
+
+
+def saved_with(read: Callable[[str], Iterable[Row]]) -> str | None:
+    """The spreadsheet's separator, if the file needs splitting again. `read` gives its rows under a separator."""
+    for separator, theirs in _SEPARATORS:
+        with suppress(csv.Error, ValueError):
+            if names := _names(next(iter(read(theirs)), []), separator):
+                rows = list(filter(None, _split_again(read(theirs))))
+                plain = [row for row in read(separator) if len(row) >= len(names) and not row[-1].startswith(theirs)]
+                if len(rows) > len(plain) and min(map(len, rows)) == len(names):
+                    return theirs
+    return None
 
 
 def _filled_rows(grid: Iterable[Row], file: File) -> Iterator[tuple[int, Row]]:
@@ -172,30 +188,14 @@ def _rounded(frame: pd.DataFrame, where: str) -> Iterator[str]:
             )
 
 
-_SEPARATORS = [(",", ";"), (";", ",")]
-"""The file's, then the spreadsheet's."""
-
-
-def split_again(grid: Iterable[Row]) -> Iterator[Row]:
-    """Any other grid is left as it is."""
+def _split_again(grid: Iterable[Row]) -> Iterator[Row]:
+    """Mend a CSV that a spreadsheet opened under the wrong separator, which put each row in one cell."""
     rows = iter(grid)
     first = next(rows, [])
     for separator, theirs in _SEPARATORS:
         if names := _names(first, separator):
             return chain([names], _split(rows, names, separator, theirs))
     return chain([first], rows)
-
-
-def saved_with(read: Callable[[str], Iterable[Row]]) -> str | None:
-    """The spreadsheet's separator, if the file is such a one. `read` gives its first rows under a separator."""
-    for separator, theirs in _SEPARATORS:
-        with suppress(csv.Error, ValueError):
-            if names := _names(next(iter(read(theirs)), []), separator):
-                rows = list(filter(None, split_again(read(theirs))))
-                plain = [row for row in read(separator) if len(row) >= len(names) and not row[-1].startswith(theirs)]
-                if len(rows) > len(plain) and min(map(len, rows)) == len(names):
-                    return theirs
-    return None
 
 
 def _names(first: Row, separator: str) -> list[str]:
@@ -207,16 +207,16 @@ def _names(first: Row, separator: str) -> list[str]:
 
 def _split(rows: Iterator[Row], names: list[str], separator: str, theirs: str) -> Iterator[Row]:
     """The spreadsheet has cut each text at its own separator and at line breaks. What is typed beside is an answer."""
-    line, chunks = "", 0
+    line, parts = "", 0
     label = names.index("label") if "label" in names else len(names)
     for row in rows:
         rest = ["" if cell is None else str(cell) for cell in row]
         cells: list[str] = []
         while any(rest) and len(cells) < len(names):
-            line, chunks = line + rest.pop(0), chunks + 1
+            line, parts = line + rest.pop(0), parts + 1
             cells = _cells(line, separator)
             line += theirs * any(rest)
-        if line and not cells and chunks < _MOST_PIECES:
+        if line and not cells and parts < _MOST_PARTS:
             line += "\n"
             yield []  # So that the rows keep their numbers.
             continue
@@ -227,7 +227,7 @@ def _split(rows: Iterator[Row], names: list[str], separator: str, theirs: str) -
             if typed and not cells[place]:
                 cells[place] = typed.pop(0)
         yield cells + typed
-        line, chunks = "", 0
+        line, parts = "", 0
     if line:
         raise ValueError("each row is in one cell, and a quotation mark in one of them is never closed")
 
@@ -237,6 +237,3 @@ def _cells(line: str, separator: str) -> list[str]:
     with suppress(csv.Error):
         return next(csv.reader([line], delimiter=separator, strict=True), [])
     return []
-
-
-_MOST_PIECES = 1000

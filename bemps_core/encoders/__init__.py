@@ -1,1 +1,1 @@
-"""From texts and tables to the arrays that learners and strategies read."""
+"""Pretrained transformers: finding one, and running it on texts as its authors specify."""

@@ -1,4 +1,7 @@
-"""Finding a pretrained model: a folder, or a Hub name that is downloaded once."""
+"""Finding a pretrained model: a folder, or a Hub name that is downloaded once.
+
+It is checked for anything that would run code, and recognised if it is an E5 model, which wants a prefix.
+"""
 
 import errno
 import json
@@ -28,32 +31,15 @@ from bemps_core.storage.home import MODELS, home
 
 _E5_PREFIX = "query: "
 _CARD = "README.md"
-
-_HUB_NAME = re.compile(r"intfloat/(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?", re.IGNORECASE)
-_INSTRUCTION = b'Each input text should start with "query: "'
-_TENSOR = "encoder.layer.0.attention.self.query.weight"
-_SIGNS = {
+_E5_NAME = re.compile(r"intfloat/(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?", re.IGNORECASE)
+_E5_INSTRUCTION = b'Each input text should start with "query: "'
+_E5_TENSOR = "encoder.layer.0.attention.self.query.weight"
+_E5_SIGNS = {
     "1cc0953d83be0284a03a": "e5-small-v2",
     "9b85639d758134f87582": "e5-base-v2",
     "6ac42d2742862554fb2d": "e5-large-v2",
 }
 """A hash of the signs in that tensor's first row, which stay when a model is saved again or in lower precision."""
-
-
-def _is_e5(folder: Path, hub_name: str) -> bool:
-    """By its name on the Hub, the name that it was saved from, its card or its weights; never by a folder's name."""
-    if any(_HUB_NAME.fullmatch(str(name)) for name in (hub_name, read_options(folder / CONFIG).get("_name_or_path"))):
-        return True
-    if (card := folder / _CARD).is_file() and _INSTRUCTION in card.read_bytes():
-        return True
-    return any(_signs(file) in _SIGNS for file in folder.glob("model*.safetensors"))
-
-
-def _signs(file: Path) -> str | None:
-    with safe_open(file, "pt") as weights:
-        names = [name for name in weights.keys() if name.endswith(_TENSOR)]  # noqa: SIM118
-        return digest(weights.get_slice(names[0])[0].signbit().tolist()) if names else None
-
 
 _MODEL_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
 _POINTER = re.compile("auto_map|_implementation|quantization_config|transformers_weights|configuration_files")
@@ -142,17 +128,32 @@ def check_model(folder: Path, name: str) -> None:
         raise UserError(f'The model "{name}" asks for other code or files ({pointers[0]}). Choose a plain encoder.')
 
 
+def has_language_head(model: Pretrained) -> bool:
+    architectures = model.config.get("architectures") or []
+    return any(name.endswith(("ForMaskedLM", "ForPreTraining")) for name in architectures)
+
+
+def _is_e5(folder: Path, hub_name: str) -> bool:
+    """By its name on the Hub, the name that it was saved from, its card or its weights; never by a folder's name."""
+    if any(_E5_NAME.fullmatch(str(name)) for name in (hub_name, read_options(folder / CONFIG).get("_name_or_path"))):
+        return True
+    if (card := folder / _CARD).is_file() and _E5_INSTRUCTION in card.read_bytes():
+        return True
+    return any(_signs(file) in _E5_SIGNS for file in folder.glob("model*.safetensors"))
+
+
+def _signs(file: Path) -> str | None:
+    with safe_open(file, "pt") as weights:
+        names = [name for name in weights.keys() if name.endswith(_E5_TENSOR)]  # noqa: SIM118
+        return digest(weights.get_slice(names[0])[0].signbit().tolist()) if names else None
+
+
 def _pointers(config: Any) -> Iterator[str]:
     for key, value in config.items() if isinstance(config, dict) else ():
         is_other_class = key == "tokenizer_class" and value and not _TOKENIZER.fullmatch(str(value))
         if is_other_class or (_POINTER.search(key) and value not in _HARMLESS):
             yield key
         yield from _pointers(value)
-
-
-def has_language_head(model: Pretrained) -> bool:
-    architectures = model.config.get("architectures") or []
-    return any(name.endswith(("ForMaskedLM", "ForPreTraining")) for name in architectures)
 
 
 def _files(folder: Path) -> list[Path]:

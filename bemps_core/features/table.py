@@ -1,4 +1,14 @@
-"""A table's columns as one matrix of numbers, on a scale that suits trees, linear models and distances alike."""
+"""A table's columns as one matrix of numbers, on a scale that suits trees, linear models and distances alike.
+
+Numbers go on a scale that no row can spoil. Knots cut a column into stretches that hold about as much of it each. An
+ordinary column stays linear. A stretch that is far wider than the others is shortened, one that is far narrower is
+widened, and the tails are bounded. Order is kept, with steps that float32 can hold, whatever the column's offset, unit,
+outliers and sentinels.
+
+Categories are described without naming any of their values. A common value has a feature of its own, and is known by a
+salted hash. Nothing is kept of a rare one, since a hash would let someone confirm a guess at it. Its features are a
+pattern of signs that any value, seen or not, gets from its own text.
+"""
 
 import json
 import math
@@ -14,11 +24,6 @@ from numpy.typing import NDArray
 
 from bemps_core.features.base import Arrays, Featurized, Featurizer, Vectors
 
-# A numeric column on a scale that no row can spoil.
-#
-# Knots cut the column into stretches that hold about as much of it each. An ordinary column stays linear. A stretch
-# that is far wider than the others is shortened, one that is far narrower is widened, and the tails are bounded. Order
-# is kept, with steps that float32 can hold, whatever the column's offset, unit, outliers and sentinels.
 Values = NDArray[np.float64]
 
 _STRETCHES = 16
@@ -26,22 +31,102 @@ _NARROWEST, _WIDEST = 0.5, 2.5
 """The widths that stay as they are, in typical stretches."""
 _APART = 3
 """The distance across a break. Each side is spread out to fill the span, so 1 would blur groups that were distinct."""
+_MOST_CATEGORIES = 64
+_COMMON = 10
+"""The rows that must share a value before it gets a feature of its own."""
+_SIGNS = 32
+_FARTHEST = 8
+"""An embedding is pulled in to this many times the rows' median distance from their middle."""
 
 
-def fit_numbers(column: pd.Series) -> dict[str, Any]:
+@dataclass(frozen=True)
+class TableFeaturizer(Featurizer):
+    """Its features are centred."""
+
+    scaling: dict[str, Any]
+    """For each column, JSON values. They go into exported models, so they quote no cell."""
+
+    encoder = None
+
+    @classmethod
+    def fit(cls, encoder: None, pool: pd.DataFrame, test: pd.DataFrame, classes: Sequence[str]) -> Featurized:
+        scaling = {}
+        for name, column in pool.items():
+            scaling[name] = facts = _fit(column)
+            if "centre" not in facts:
+                facts["centre"] = _features(facts, column).mean(0, dtype=np.float64).round(3).tolist()
+        return Featurized(featurizer := cls(scaling), featurizer.transform(pool), featurizer.transform(test))
+
+    @classmethod
+    def load(cls, encoder: None, arrays: Arrays) -> Self:
+        return cls(json.loads(arrays["scaling"].tobytes()))
+
+    def arrays(self) -> Arrays:
+        return {"scaling": np.frombuffer(json.dumps(self.scaling).encode(), np.uint8)}
+
+    def transform(self, rows: pd.DataFrame) -> Vectors:
+        parts = [_features(facts, rows[name]) - np.float32(facts["centre"]) for name, facts in self.scaling.items()]
+        matrix = np.hstack(parts, dtype=np.float32)
+        return Vectors.of(matrix if matrix.shape[1] else np.zeros((len(rows), 1), np.float32))
+
+
+def _fit(column: pd.Series) -> dict[str, Any]:
+    if pd.api.types.is_numeric_dtype(column):
+        return _fit_numbers(column)
+    if isinstance(column.iloc[0], np.ndarray):
+        return _fit_embeddings(np.stack(list(column), dtype=np.float64))
+    return _fit_categories(column)
+
+
+def _fit_embeddings(vectors: NDArray[np.float64]) -> dict[str, Any]:
+    distances = np.linalg.norm(vectors - np.median(vectors, 0), axis=1)
+    radius = _FARTHEST * np.quantile(distances[distances > 0], 0.5, method="lower") if distances.any() else 1
+    usual = vectors[distances <= radius]
+    length = _rounded(np.sqrt(usual.var(0).sum()) or 1)
+    return {"length": length, "middle": (usual.mean(0) / length).round(3).tolist(), "radius": _rounded(radius / length)}
+
+
+def _features(facts: dict[str, Any], column: pd.Series) -> NDArray[np.float32]:
+    if "knots" in facts:
+        return _number_features(facts, column)
+    if "hashes" in facts:
+        return _category_features(facts, column)
+    if "radius" in facts:
+        # Scaled as a whole to a mean square length of 1, which keeps its geometry.
+        vectors = (
+            np.array(list(column), np.float64).reshape(-1, len(facts["middle"])) / facts["length"] - facts["middle"]
+        )
+        excess = np.linalg.norm(vectors, axis=1, keepdims=True) / facts["radius"]
+        return np.asarray(vectors / excess.clip(min=1), np.float32)
+    return _features_of_format_1(facts, column)
+
+
+def _features_of_format_1(facts: dict[str, Any], column: pd.Series) -> NDArray[np.float32]:
+    """Models of that format list their categories, and scale numbers by their range."""
+    if "categories" in facts:
+        matches = [column.isna() if value is None else column == value for value in facts["categories"]]
+        return np.asarray(np.column_stack(matches) * 0.5**0.5, np.float32)
+    if "length" in facts:
+        return np.array(list(column), np.float32).reshape(-1, facts["width"]) / np.float32(facts["length"])
+    values = column.to_numpy(np.float64, na_value=facts["median"])
+    scaled = ((values - facts["least"]) / facts["range"]).clip(-1e6, 1e6)
+    return np.column_stack([scaled, column.isna()] if facts["has_gaps"] else [scaled]).astype(np.float32)
+
+
+def _fit_numbers(column: pd.Series) -> dict[str, Any]:
     known = np.sort(column.dropna().to_numpy(np.float64))
     knots = _knots(*np.unique(known, return_counts=True))
     least, median, most = _positions(knots, np.quantile(known, [0, 0.5, 1]) if knots else np.zeros(3))
     return {
         "knots": knots,
-        "span": rounded(most - least) or 1,
-        "median": rounded(median),
+        "span": _rounded(most - least) or 1,
+        "median": _rounded(median),
         "breaks": _positions(knots, _breaks(knots, known)).round(2).tolist() if knots else [],
         "has_gaps": len(known) < len(column),
     }
 
 
-def number_features(facts: dict[str, Any], column: pd.Series) -> NDArray[np.float32]:
+def _number_features(facts: dict[str, Any], column: pd.Series) -> NDArray[np.float32]:
     """The pool spans about 1. A missing value becomes the median, and is marked in a feature of its own.
 
     So is each side of a break. Groups that lay far apart then stay apart, and a linear model can give a sentinel such
@@ -54,7 +139,7 @@ def number_features(facts: dict[str, Any], column: pd.Series) -> NDArray[np.floa
     return np.stack([placed / facts["span"], *marks], 1, dtype=np.float32)
 
 
-def rounded(value: float) -> float:
+def _rounded(value: float) -> float:
     """To two digits, from which no cell can be worked out."""
     return float(f"{value:.2g}")
 
@@ -116,20 +201,9 @@ def _least_of_neighbours(widths: Values, count: int) -> Values:
     return np.asarray(np.lib.stride_tricks.sliding_window_view(np.pad(widths, 1, "edge"), count).min(1))
 
 
-# A column of categories as features, described without naming any of its values.
-#
-# A common value has a feature of its own, and is known by a salted hash. Nothing is kept of a rare one, since a hash
-# would let someone confirm a guess at it. Its features are a pattern of signs that any value, seen or not, gets from
-# its own text.
-_MOST = 64
-_COMMON = 10
-"""The rows that must share a value before it gets a feature of its own."""
-_SIGNS = 32
-
-
-def fit_categories(column: pd.Series) -> dict[str, Any]:
+def _fit_categories(column: pd.Series) -> dict[str, Any]:
     counts, salt = column.value_counts(sort=False).sort_values(ascending=False, kind="stable"), secrets.token_hex(16)
-    common = counts[counts >= _COMMON].iloc[:_MOST]
+    common = counts[counts >= _COMMON].iloc[:_MOST_CATEGORIES]
     rare = counts.iloc[len(common) :]
     # Signs would be noise if the rare values seldom came again. A single one is known by having no feature.
     needs_signs = len(rare) > 1 and rare[rare > 1].sum() >= rare.sum() / 2
@@ -145,7 +219,7 @@ def fit_categories(column: pd.Series) -> dict[str, Any]:
     }
 
 
-def category_features(facts: dict[str, Any], column: pd.Series) -> NDArray[np.float32]:
+def _category_features(facts: dict[str, Any], column: pd.Series) -> NDArray[np.float32]:
     """Two different values are about 1 apart, like the ends of a numeric column."""
     codes, values = pd.factorize(column)
     common = np.array([_hash(value, facts["salt"]).hex() for value in values], str)[:, None] == np.array(
@@ -159,81 +233,3 @@ def category_features(facts: dict[str, Any], column: pd.Series) -> NDArray[np.fl
 
 def _hash(value: object, salt: str = "") -> bytes:
     return blake2b(str(value).encode(errors="surrogatepass"), digest_size=8, salt=bytes.fromhex(salt)).digest()
-
-
-_FARTHEST = 8
-"""An embedding is pulled in to this many times the rows' median distance from their middle."""
-
-
-@dataclass(frozen=True)
-class TableFeaturizer(Featurizer):
-    """Its features are centred."""
-
-    scaling: dict[str, Any]
-    """For each column, JSON values. They go into exported models, so they quote no cell."""
-
-    encoder = None
-
-    @classmethod
-    def fit(cls, encoder: None, pool: pd.DataFrame, test: pd.DataFrame, classes: Sequence[str]) -> Featurized:
-        scaling = {}
-        for name, column in pool.items():
-            scaling[name] = facts = _fit(column)
-            if "centre" not in facts:
-                facts["centre"] = _features(facts, column).mean(0, dtype=np.float64).round(3).tolist()
-        return Featurized(featurizer := cls(scaling), featurizer.transform(pool), featurizer.transform(test))
-
-    @classmethod
-    def load(cls, encoder: None, arrays: Arrays) -> Self:
-        return cls(json.loads(arrays["scaling"].tobytes()))
-
-    def arrays(self) -> Arrays:
-        return {"scaling": np.frombuffer(json.dumps(self.scaling).encode(), np.uint8)}
-
-    def transform(self, rows: pd.DataFrame) -> Vectors:
-        parts = [_features(facts, rows[name]) - np.float32(facts["centre"]) for name, facts in self.scaling.items()]
-        matrix = np.hstack(parts, dtype=np.float32)
-        return Vectors.of(matrix if matrix.shape[1] else np.zeros((len(rows), 1), np.float32))
-
-
-def _fit(column: pd.Series) -> dict[str, Any]:
-    if pd.api.types.is_numeric_dtype(column):
-        return fit_numbers(column)
-    if isinstance(column.iloc[0], np.ndarray):
-        return _fit_embeddings(np.stack(list(column), dtype=np.float64))
-    return fit_categories(column)
-
-
-def _fit_embeddings(vectors: NDArray[np.float64]) -> dict[str, Any]:
-    distances = np.linalg.norm(vectors - np.median(vectors, 0), axis=1)
-    radius = _FARTHEST * np.quantile(distances[distances > 0], 0.5, method="lower") if distances.any() else 1
-    usual = vectors[distances <= radius]
-    length = rounded(np.sqrt(usual.var(0).sum()) or 1)
-    return {"length": length, "middle": (usual.mean(0) / length).round(3).tolist(), "radius": rounded(radius / length)}
-
-
-def _features(facts: dict[str, Any], column: pd.Series) -> NDArray[np.float32]:
-    if "knots" in facts:
-        return number_features(facts, column)
-    if "hashes" in facts:
-        return category_features(facts, column)
-    if "radius" in facts:
-        # Scaled as a whole to a mean square length of 1, which keeps its geometry.
-        vectors = (
-            np.array(list(column), np.float64).reshape(-1, len(facts["middle"])) / facts["length"] - facts["middle"]
-        )
-        excess = np.linalg.norm(vectors, axis=1, keepdims=True) / facts["radius"]
-        return np.asarray(vectors / excess.clip(min=1), np.float32)
-    return _features_of_format_1(facts, column)
-
-
-def _features_of_format_1(facts: dict[str, Any], column: pd.Series) -> NDArray[np.float32]:
-    """Models of that format list their categories, and scale numbers by their range."""
-    if "categories" in facts:
-        matches = [column.isna() if value is None else column == value for value in facts["categories"]]
-        return np.asarray(np.column_stack(matches) * 0.5**0.5, np.float32)
-    if "length" in facts:
-        return np.array(list(column), np.float32).reshape(-1, facts["width"]) / np.float32(facts["length"])
-    values = column.to_numpy(np.float64, na_value=facts["median"])
-    scaled = ((values - facts["least"]) / facts["range"]).clip(-1e6, 1e6)
-    return np.column_stack([scaled, column.isna()] if facts["has_gaps"] else [scaled]).astype(np.float32)

@@ -16,6 +16,15 @@ from bemps_core.features.base import Arrays
 
 Floats = NDArray[np.floating[Any]]
 
+_TRIALS = 500
+# Stored arrays name an activation by its place here, so new ones go last.
+_ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
+    "identity": lambda values: values,
+    "relu": lambda values: values.clip(min=0),
+    "tanh": np.tanh,
+    "logistic": expit,
+}
+
 
 @dataclass(frozen=True)
 class Tree:
@@ -28,6 +37,31 @@ class Tree:
     is_leaf: NDArray[np.bool_]
     value: Floats
     """What each node adds to the estimator's outputs: [nodes, outputs]."""
+
+
+def estimator_arrays(estimator: Any, rows: Floats) -> Arrays | None:
+    """None if it has no such form. Nearest neighbours and kernel machines, for example, are made of their `rows`."""
+    trials = np.vstack([rows[:_TRIALS], np.random.default_rng(0).permuted(rows[:_TRIALS], axis=0) * 1.1])
+    expected = estimator_probabilities(estimator, trials)
+    for arrays in _forms(estimator, rows.shape[1]):
+        scores = _scores(arrays, trials)
+        for number, link in enumerate(_LINKS):
+            if (probs := link(scores)).shape == expected.shape and np.allclose(probs, expected, atol=1e-3):
+                return arrays | {"link": np.array([number])}
+    return None
+
+
+def probabilities_from(arrays: Arrays, rows: Floats) -> Floats:
+    return _LINKS[int(arrays["link"][0])](_scores(arrays, rows))
+
+
+def estimator_probabilities(estimator: Any, rows: Floats) -> Any:
+    """[rows, classes], also from a classifier that gives only margins or only predictions."""
+    if hasattr(estimator, "predict_proba"):
+        return estimator.predict_proba(rows)
+    if hasattr(estimator, "decision_function"):
+        return _softmax(estimator.decision_function(rows).reshape(len(rows), -1))
+    return estimator.predict(rows)[:, None] == estimator.classes_
 
 
 def trees_of(estimator: Any) -> list[Tree]:
@@ -54,16 +88,6 @@ def trees_of(estimator: Any) -> list[Tree]:
     return []
 
 
-def _tree(nodes: Any, value: Floats) -> Tree:
-    left, right = nodes.children_left, nodes.children_right
-    return Tree(nodes.feature, nodes.threshold, left, right, left < 0, value)
-
-
-def _histogram_tree(nodes: Any, output: Floats) -> Tree:
-    splits = (nodes[name] for name in ("feature_idx", "num_threshold", "left", "right"))
-    return Tree(*splits, is_leaf=nodes["is_leaf"] > 0, value=np.outer(nodes["value"], output))  # type: ignore[misc]
-
-
 def round_thresholds(trees: list[Tree], rows: Floats) -> None:
     """Move each threshold to a round number near the middle of the gap between the training rows that it lies in.
 
@@ -83,7 +107,17 @@ def round_thresholds(trees: list[Tree], rows: Floats) -> None:
         tree.threshold[nodes] = part
 
 
-def tree_arrays(trees: list[Tree]) -> Arrays:
+def _tree(nodes: Any, value: Floats) -> Tree:
+    left, right = nodes.children_left, nodes.children_right
+    return Tree(nodes.feature, nodes.threshold, left, right, left < 0, value)
+
+
+def _histogram_tree(nodes: Any, output: Floats) -> Tree:
+    splits = (nodes[name] for name in ("feature_idx", "num_threshold", "left", "right"))
+    return Tree(*splits, is_leaf=nodes["is_leaf"] > 0, value=np.outer(nodes["value"], output))  # type: ignore[misc]
+
+
+def _tree_arrays(trees: list[Tree]) -> Arrays:
     """All nodes in one list. Nothing says how many rows reached a node."""
     roots = np.cumsum([0, *(len(tree.is_leaf) for tree in trees[:-1])])
     is_leaf = np.concatenate([tree.is_leaf for tree in trees])
@@ -101,7 +135,7 @@ def tree_arrays(trees: list[Tree]) -> Arrays:
     }
 
 
-def sum_of_trees(arrays: Arrays, rows: Floats) -> NDArray[np.float64]:
+def _sum_of_trees(arrays: Arrays, rows: Floats) -> NDArray[np.float64]:
     """[rows, features] -> [rows, outputs]"""
     children, features, thresholds = arrays["children"], arrays["features"], arrays["thresholds"]
     if ((children >= 0) & (children <= np.arange(len(children))[:, None])).any():
@@ -117,18 +151,6 @@ def sum_of_trees(arrays: Arrays, rows: Floats) -> NDArray[np.float64]:
     return total
 
 
-_TRIALS = 500
-
-
-def estimator_probabilities(estimator: Any, rows: Floats) -> Any:
-    """[rows, classes], also from a classifier that gives only margins or only predictions."""
-    if hasattr(estimator, "predict_proba"):
-        return estimator.predict_proba(rows)
-    if hasattr(estimator, "decision_function"):
-        return _softmax(estimator.decision_function(rows).reshape(len(rows), -1))
-    return estimator.predict(rows)[:, None] == estimator.classes_
-
-
 def _softmax(scores: Floats) -> Floats:
     """Of two classes, scikit-learn scores only the second."""
     return np.asarray(softmax(np.hstack([0 * scores, scores]) if scores.shape[1] == 1 else scores, axis=1))
@@ -139,41 +161,15 @@ def _one_against_the_rest(scores: Floats) -> Floats:
     return np.asarray(probs / probs.sum(1, keepdims=True))
 
 
-# Stored arrays name a link and an activation by its place here, so new ones go last.
-_LINKS: list[Callable[[Floats], Floats]] = [lambda scores: scores, _softmax, _one_against_the_rest]
-_ACTIVATIONS: dict[str, Callable[[Floats], Floats]] = {
-    "identity": lambda values: values,
-    "relu": lambda values: values.clip(min=0),
-    "tanh": np.tanh,
-    "logistic": expit,
-}
-
-
-def estimator_arrays(estimator: Any, rows: Floats) -> Arrays | None:
-    """None if it has no such form. Nearest neighbours and kernel machines, for example, are made of their `rows`."""
-    trials = np.vstack([rows[:_TRIALS], np.random.default_rng(0).permuted(rows[:_TRIALS], axis=0) * 1.1])
-    expected = estimator_probabilities(estimator, trials)
-    for arrays in _forms(estimator, rows.shape[1]):
-        scores = _scores(arrays, trials)
-        for number, link in enumerate(_LINKS):
-            if (probs := link(scores)).shape == expected.shape and np.allclose(probs, expected, atol=1e-3):
-                return arrays | {"link": np.array([number])}
-    return None
-
-
-def probabilities_from(arrays: Arrays, rows: Floats) -> Floats:
-    return _LINKS[int(arrays["link"][0])](_scores(arrays, rows))
-
-
 def _forms(estimator: Any, width: int) -> Iterator[Arrays]:
     from sklearn.neural_network import MLPClassifier
     from sklearn.pipeline import Pipeline
 
     if trees := trees_of(estimator):
-        yield (arrays := tree_arrays(trees)) | {"start": np.zeros(1)}
+        yield (arrays := _tree_arrays(trees)) | {"start": np.zeros(1)}
         if hasattr(estimator, "decision_function"):
             origin = np.zeros((1, width), np.float32)
-            yield arrays | {"start": estimator.decision_function(origin) - sum_of_trees(arrays, origin)}
+            yield arrays | {"start": estimator.decision_function(origin) - _sum_of_trees(arrays, origin)}
         return
     last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
     if isinstance(last, MLPClassifier):
@@ -199,8 +195,12 @@ def _layers(weights: list[Floats], biases: list[Floats], activation: str) -> Arr
 
 def _scores(arrays: Arrays, rows: Floats) -> NDArray[np.float64]:
     if "roots" in arrays:
-        return np.asarray(sum_of_trees(arrays, rows) + arrays["start"])
+        return np.asarray(_sum_of_trees(arrays, rows) + arrays["start"])
     for number, activation in enumerate(arrays["activations"]):
         layer = arrays[f"layer{number}"]
         rows = list(_ACTIVATIONS.values())[activation](rows @ layer[:-1] + layer[-1])
     return rows.astype(np.float64)
+
+
+# Stored arrays name a link by its place here, so new ones go last.
+_LINKS: list[Callable[[Floats], Floats]] = [lambda scores: scores, _softmax, _one_against_the_rest]

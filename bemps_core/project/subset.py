@@ -11,6 +11,18 @@ from bemps_core.project.journal.state import JournalState
 from bemps_core.settings import Settings
 
 _MOST_DRAWN = 500
+_BATCHES = 20
+"""A strategy needs this many batches' worth of rows to choose from."""
+
+
+class _Sizes(NamedTuple):
+    first: int
+    step: int
+    most: int
+    """What a round holds in memory. If more is covered, the rest is screened chunk by chunk."""
+
+
+_SIZES = {"text": _Sizes(4000, 1000, 30_000), "table": _Sizes(40_000, 10_000, 100_000)}
 
 
 def random_keys(rows: int, seed: int) -> NDArray[np.float64]:
@@ -42,18 +54,6 @@ def draw(state: JournalState, order: Iterable[str], taken: Container[str], n: in
         if row not in drawn:
             ids.append(row)
     return asked, Draw(ids, [row for row in ids if row not in state.answers])
-
-
-class _Sizes(NamedTuple):
-    first: int
-    step: int
-    most: int
-    """What a round holds in memory. If more is covered, the rest is screened chunk by chunk."""
-
-
-_SIZES = {"text": _Sizes(4000, 1000, 30_000), "table": _Sizes(40_000, 10_000, 100_000)}
-_BATCHES = 20
-"""A strategy needs this many batches' worth of rows to choose from."""
 
 
 def wanted(state: JournalState, settings: Settings) -> int:

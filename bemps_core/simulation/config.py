@@ -1,4 +1,7 @@
-"""Simulations as they are asked for: one case, a config file's grid of them, or the demo."""
+"""Simulations as they are asked for: one case, a config file's grid of them, or the demo.
+
+A config that reproduces a paper also says where a run departs from it.
+"""
 
 import re
 import tomllib
@@ -19,43 +22,18 @@ from bemps_core.simulation import experiments
 from bemps_core.simulation.folder import check_writable
 from bemps_core.trust import require_trust, risks
 
+SAMPLE = Path(data.__file__).with_name("support_messages.csv")
+INTRODUCTION = (
+    "The demo hides the labels of 800 support messages and reveals 20 at a time, chosen by the default strategy "
+    "or at random. Each seed is one try from another start."
+)
+NEXT_STEPS = (
+    "This sample is small and model-written, and says little about your data. To see what choosing rows gains "
+    "there, run bemps simulate FILE --out DIR on a labelled file. To start labelling, run bemps init."
+)
+
 # Where a run happens, and how its files are read, change nothing. Strategies are told from the results.
 _HARMLESS = ("device", "workers", "dask_address", "strategies", *COLUMNS, *READING)
-
-
-def changed_settings(
-    written: Mapping[str, Any], grid: Mapping[str, Any], flags: Mapping[str, Any], sizes_known: bool
-) -> list[str]:
-    """A sentence for each flag that overrides the config. Known sizes are compared with the data instead."""
-    paper = Settings.parse(written).resolved("text")
-    counts = paper.label_counts(available=10**9)
-    values = paper.model_dump() | {"rounds": len(counts) - 1, "budget": counts[-1]} | dict(grid)
-    lines = []
-    for key, value in flags.items():
-        was = values[key]
-        if key in _HARMLESS or (sizes_known and key in SIZES) or value == was:
-            continue
-        if key == "preset":
-            lines.append(f"The learner is the {value} preset's, not the paper's.")
-        elif key == "seed":
-            lines.append(f"Seeds were run one at a time; the paper has {paper.seeds}.")
-        else:
-            lines.append(f"{key} is {_text(value)}; the paper has {'none' if was is None else _text(was)}.")
-    return lines
-
-
-def changed_strategies(paper: Collection[str], ran: Collection[str]) -> list[str]:
-    differences = {"not run": set(paper) - set(ran), "added": set(ran) - set(paper)}
-    return [f"Strategies {how}: {_text(sorted(names))}." for how, names in differences.items() if names]
-
-
-def changed_sizes(paper: tuple[int, int], ours: tuple[int, int]) -> list[str]:
-    text = "The pool has {:,} rows and the test set {:,}; the paper's have {:,} and {:,}."
-    return [] if paper == ours else [text.format(*ours, *paper)]
-
-
-def _text(value: Any) -> str:
-    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
 class Origin(BaseModel, frozen=True):
@@ -97,28 +75,6 @@ class Case(BaseModel, frozen=True):
         _check_pairings(settings, dataset)
         _check_sizes(settings, dataset)
         return dataset, settings
-
-
-def _check_pairings(settings: Settings, dataset: Dataset) -> None:
-    check_suitable(settings, dataset.kind, dataset.name)
-    refuse_changed(settings, PROJECT_SETTINGS, "is for projects")
-    for name in settings.descriptions:
-        if name not in dataset.classes:
-            raise UserError(f'"{name}" is described, but is not a class. {suggest(name, dataset.classes)}')
-    if settings.metric in ("auroc", "auprc") and len(dataset.classes) != 2:
-        raise UserError(f"{settings.metric} needs two classes, and {dataset.name} has {len(dataset.classes)}.")
-
-
-def _check_sizes(settings: Settings, dataset: Dataset) -> None:
-    rows = len(dataset.pool.ids)
-    if settings.initial + settings.reserved > rows:
-        extra = f" and {settings.reserved:,} to validate on" if settings.reserved else ""
-        raise UserError(
-            f"The pool of {dataset.name} has {rows:,} rows, too few for {settings.initial:,} initial labels{extra}. "
-            f"Lower --initial{' or validation_size' if extra else ''}, or add rows."
-        )
-    if settings.budget and settings.budget < settings.initial:
-        raise UserError(f"The budget of {settings.budget} is below the {settings.initial} initial labels. Raise it.")
 
 
 class DataEntry(BaseModel):
@@ -233,6 +189,69 @@ def plan(
     return cases
 
 
+def demo_case(out: Path, seeds: int | None = None) -> Case:
+    """What `simulate` does by default, with fewer and smaller batches to suit a small pool."""
+    settings = Settings.parse({"rounds": 5, "batch_size": 20} | ({} if seeds is None else {"seeds": seeds}))
+    return Case(data=str(SAMPLE), out=out, settings=settings, origin=Origin(dataset="model-written support messages"))
+
+
+def changed_settings(
+    written: Mapping[str, Any], grid: Mapping[str, Any], flags: Mapping[str, Any], sizes_known: bool
+) -> list[str]:
+    """A sentence for each flag that overrides the config. Known sizes are compared with the data instead."""
+    paper = Settings.parse(written).resolved("text")
+    counts = paper.label_counts(available=10**9)
+    values = paper.model_dump() | {"rounds": len(counts) - 1, "budget": counts[-1]} | dict(grid)
+    lines = []
+    for key, value in flags.items():
+        was = values[key]
+        if key in _HARMLESS or (sizes_known and key in SIZES) or value == was:
+            continue
+        if key == "preset":
+            lines.append(f"The learner is the {value} preset's, not the paper's.")
+        elif key == "seed":
+            lines.append(f"Seeds were run one at a time; the paper has {paper.seeds}.")
+        else:
+            lines.append(f"{key} is {_text(value)}; the paper has {'none' if was is None else _text(was)}.")
+    return lines
+
+
+def changed_strategies(paper: Collection[str], ran: Collection[str]) -> list[str]:
+    differences = {"not run": set(paper) - set(ran), "added": set(ran) - set(paper)}
+    return [f"Strategies {how}: {_text(sorted(names))}." for how, names in differences.items() if names]
+
+
+def changed_sizes(paper: tuple[int, int], ours: tuple[int, int]) -> list[str]:
+    text = "The pool has {:,} rows and the test set {:,}; the paper's have {:,} and {:,}."
+    return [] if paper == ours else [text.format(*ours, *paper)]
+
+
+def _text(value: Any) -> str:
+    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+def _check_pairings(settings: Settings, dataset: Dataset) -> None:
+    check_suitable(settings, dataset.kind, dataset.name)
+    refuse_changed(settings, PROJECT_SETTINGS, "is for projects")
+    for name in settings.descriptions:
+        if name not in dataset.classes:
+            raise UserError(f'"{name}" is described, but is not a class. {suggest(name, dataset.classes)}')
+    if settings.metric in ("auroc", "auprc") and len(dataset.classes) != 2:
+        raise UserError(f"{settings.metric} needs two classes, and {dataset.name} has {len(dataset.classes)}.")
+
+
+def _check_sizes(settings: Settings, dataset: Dataset) -> None:
+    rows = len(dataset.pool.ids)
+    if settings.initial + settings.reserved > rows:
+        extra = f" and {settings.reserved:,} to validate on" if settings.reserved else ""
+        raise UserError(
+            f"The pool of {dataset.name} has {rows:,} rows, too few for {settings.initial:,} initial labels{extra}. "
+            f"Lower --initial{' or validation_size' if extra else ''}, or add rows."
+        )
+    if settings.budget and settings.budget < settings.initial:
+        raise UserError(f"The budget of {settings.budget} is below the {settings.initial} initial labels. Raise it.")
+
+
 def _data_sets(
     config: Config, data: str | None, test: str | None, data_folder: Path | None
 ) -> Iterator[tuple[str, DataEntry, DataEntry]]:
@@ -269,20 +288,3 @@ def _beside(config: Path, source: str) -> str:
 
 def _slug(name: str) -> str:
     return re.sub(r"[^\w.]+", "-", name).strip("-.").lower()
-
-
-SAMPLE = Path(data.__file__).with_name("support_messages.csv")
-INTRODUCTION = (
-    "The demo hides the labels of 800 support messages and reveals 20 at a time, chosen by the default strategy "
-    "or at random. Each seed is one try from another start."
-)
-NEXT_STEPS = (
-    "This sample is small and model-written, and says little about your data. To see what choosing rows gains "
-    "there, run bemps simulate FILE --out DIR on a labelled file. To start labelling, run bemps init."
-)
-
-
-def demo_case(out: Path, seeds: int | None = None) -> Case:
-    """What `simulate` does by default, with fewer and smaller batches to suit a small pool."""
-    settings = Settings.parse({"rounds": 5, "batch_size": 20} | ({} if seeds is None else {"seeds": seeds}))
-    return Case(data=str(SAMPLE), out=out, settings=settings, origin=Origin(dataset="model-written support messages"))

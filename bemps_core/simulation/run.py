@@ -33,6 +33,9 @@ from bemps_core.storage.atomic import replacing
 from bemps_core.storage.cache import Cache, load
 from bemps_core.storage.hashing import digest
 
+_ALL_LABELS, _MANY_CLASSES, _ALL_LABELS_OF_MANY = 50_000, 20, 15_000
+"""A head or a forest of a million labels would take tens of gigabytes, and more with many classes."""
+
 
 @dataclass(frozen=True)
 class Ingested:
@@ -48,35 +51,6 @@ class Ingested:
     classes: list[str]
     data_hash: str
     notes: list[str]
-
-
-def ingest(case: Case) -> Ingested:
-    dataset, settings = case.read()
-    cache = Cache((case.origin.cache or case.out / "cache").resolve())
-    hashes = []
-
-    def write(frame: pd.DataFrame) -> Path:
-        hashes.append(digest(list(frame), hashlib.sha256(fingerprints(frame).tobytes()).hexdigest()))
-        with replacing(path := cache.path("data", hashes[-1], suffix=".parquet")) as temporary:
-            frame.to_parquet(temporary)
-        return path
-
-    def labels(rows: LabelledRows) -> Path:
-        return write(pd.DataFrame({"id": rows.ids, "label": rows.labels}))
-
-    meanings = tuple(in_words(name, settings.descriptions.get(name, "")) for name in dataset.classes)
-    return Ingested(
-        name=case.origin.dataset or dataset.name,
-        kind=dataset.kind,
-        settings=settings,
-        cache=cache,
-        corpus=Corpus(write(dataset.pool.inputs), write(dataset.test.inputs), meanings),
-        pool_labels=labels(dataset.pool),
-        test_labels=labels(dataset.test),
-        classes=dataset.classes,
-        data_hash=digest(hashes, dataset.classes),
-        notes=dataset.notes,
-    )
 
 
 class Oracle:
@@ -111,10 +85,6 @@ class Oracle:
         if len(classes) == 2:
             test_labels["positive"] = np.array([np.bincount(self.targets, minlength=2).argmin()])
         return self.data.cache.fill(self.data.cache.path("test labels", self.data.data_hash), lambda: test_labels)
-
-
-_ALL_LABELS, _MANY_CLASSES, _ALL_LABELS_OF_MANY = 50_000, 20, 15_000
-"""A head or a forest of a million labels would take tens of gigabytes, and more with many classes."""
 
 
 class Simulation:
@@ -276,3 +246,32 @@ class Simulation:
                     f"In {self.folder.path}, round {number} has {count} labels, and this budget would give it "
                     f"{self.counts[number]}. Use the same budget, or choose another --out."
                 )
+
+
+def ingest(case: Case) -> Ingested:
+    dataset, settings = case.read()
+    cache = Cache((case.origin.cache or case.out / "cache").resolve())
+    hashes = []
+
+    def write(frame: pd.DataFrame) -> Path:
+        hashes.append(digest(list(frame), hashlib.sha256(fingerprints(frame).tobytes()).hexdigest()))
+        with replacing(path := cache.path("data", hashes[-1], suffix=".parquet")) as temporary:
+            frame.to_parquet(temporary)
+        return path
+
+    def labels(rows: LabelledRows) -> Path:
+        return write(pd.DataFrame({"id": rows.ids, "label": rows.labels}))
+
+    meanings = tuple(in_words(name, settings.descriptions.get(name, "")) for name in dataset.classes)
+    return Ingested(
+        name=case.origin.dataset or dataset.name,
+        kind=dataset.kind,
+        settings=settings,
+        cache=cache,
+        corpus=Corpus(write(dataset.pool.inputs), write(dataset.test.inputs), meanings),
+        pool_labels=labels(dataset.pool),
+        test_labels=labels(dataset.test),
+        classes=dataset.classes,
+        data_hash=digest(hashes, dataset.classes),
+        notes=dataset.notes,
+    )

@@ -67,15 +67,6 @@ def is_cached(path: Path) -> bool:
         return False
 
 
-def _save(arrays: Arrays, path: Path) -> None:
-    try:
-        save_file({name: np.ascontiguousarray(array) for name, array in arrays.items()}, path)
-    except SafetensorError as error:
-        if not (code := re.search(r"os error (\d+)", str(error))):
-            raise
-        raise OSError(int(code[1]), os.strerror(int(code[1])), str(path)) from error
-
-
 def load(path: Path) -> Arrays:
     return load_file(path)
 
@@ -83,3 +74,12 @@ def load(path: Path) -> Arrays:
 def load_one(path: Path, name: str) -> NDArray[Any]:
     with safe_open(path, "numpy") as arrays:
         return np.asarray(arrays.get_tensor(name))
+
+
+def _save(arrays: Arrays, path: Path) -> None:
+    try:
+        save_file({name: np.ascontiguousarray(array) for name, array in arrays.items()}, path)
+    except SafetensorError as error:
+        if not (code := re.search(r"os error (\d+)", str(error))):
+            raise
+        raise OSError(int(code[1]), os.strerror(int(code[1])), str(path)) from error

@@ -49,16 +49,16 @@ class Annotation:
                     refused.append(str(error))
         return refused
 
-    def lease(self, tab: str, who: str, hand: Sequence[str], found: Sequence[str]) -> dict[str, Any]:
-        """All that a tab needs to go on. It holds its hand, and the rows that it has `found` by searching."""
+    def lease(self, tab: str, who: str, held: Sequence[str], found: Sequence[str]) -> dict[str, Any]:
+        """All that a tab needs to go on. It leases the rows `held` from the queue, and those `found` by searching."""
         with self.open() as (state, pool):
             settings, taken = self.project.saved_settings(), self._leases.of_others(tab)
             stop = reason_to_stop(state, settings)
-            leased = leases.lease(state, fold(who), hand, taken)
+            leased = leases.lease(state, fold(who), held, taken)
             if len(leased) < 2 and not stop:
                 with self._journal.writing() as (state, record):
                     leases.add_random_rows(state, record, pool, settings)
-                leased = leases.lease(state, fold(who), hand, taken)
+                leased = leases.lease(state, fold(who), held, taken)
             self._leases.put(tab, [*leased, *(set(found) - taken)])
             classes = state.classes
             return {

@@ -11,7 +11,11 @@ from bemps_core.project.subset import draw, random_order, reach
 from bemps_core.settings import Settings
 
 LEASE_SECONDS = 20
-"""A tab renews its hold every few seconds. One that has crashed or lost its network loses it after this."""
+"""A tab renews its lease every few seconds. One that has crashed or lost its network loses it after this."""
+
+_LEASED_ROWS = 3
+"""The rows that a tab has: the one on show, and those that let the next appear without a request."""
+_STOPGAP = 5
 
 
 class Leases:
@@ -21,7 +25,7 @@ class Leases:
         self._tabs: dict[str, tuple[float, set[str]]] = {}
 
     def of_others(self, tab: str = "") -> set[str]:
-        self._tabs = {name: hold for name, hold in self._tabs.items() if hold[0] > time.monotonic()}
+        self._tabs = {name: lease for name, lease in self._tabs.items() if lease[0] > time.monotonic()}
         return {row for name, (_, rows) in self._tabs.items() if name != tab for row in rows}
 
     def put(self, tab: str, rows: Iterable[str]) -> None:
@@ -31,22 +35,17 @@ class Leases:
         self.put(tab, {*rows, *self._tabs.get(tab, (0, ()))[1]})
 
 
-HAND = 3
-"""The rows that a tab has: the one on show, and those that let the next appear without a request."""
-_STOPGAP = 5
-
-
 def waiting(state: JournalState) -> dict[str, Sheet]:
     """Oldest first."""
     return {row: sheet for sheet in state.sheets.values() if sheet.is_queue for row in state.waiting(sheet)}
 
 
-def lease(state: JournalState, who: str, hand: Sequence[str], taken: Collection[str]) -> dict[str, Sheet]:
-    """What is still wanted of a tab's hand, topped up. A disputed row goes last to someone who has answered it."""
+def lease(state: JournalState, who: str, held: Sequence[str], taken: Collection[str]) -> dict[str, Sheet]:
+    """What is still wanted of the rows that a tab has, topped up. A disputed row goes last to one who answered it."""
     free = {row: sheet for row, sheet in waiting(state).items() if row not in taken}
-    kept = [row for row in hand if row in free]
+    kept = [row for row in held if row in free]
     rest = sorted(free, key=lambda row: any(answer.who == who for answer in state.answers.get(row, ())))
-    return {row: free[row] for row in list(dict.fromkeys(kept + rest))[: max(HAND, len(kept))]}
+    return {row: free[row] for row in list(dict.fromkeys(kept + rest))[: max(_LEASED_ROWS, len(kept))]}
 
 
 def add_random_rows(state: JournalState, record: Record, pool: StoredPool, settings: Settings) -> None:

@@ -1,4 +1,4 @@
-"""Dealing a batch out among annotators, and keeping its files in place until it is answered."""
+"""Dividing a batch among annotators, and keeping its files in place until it is answered."""
 
 from dataclasses import dataclass
 from itertools import count
@@ -45,22 +45,19 @@ class Request:
 def record_batch(
     state: JournalState, record: Record, number: int, reasons: dict[str, Reason], settings: Settings
 ) -> None:
-    """Deal the rows into sheets. `open_files` then writes them."""
+    """Divide the rows into sheets. `open_files` then writes them."""
     generator = np.random.default_rng([settings.seed or 0, 5, number])
     # Shuffled, so that nothing marks the rows that were drawn at random.
     rows = generator.permutation(list(reasons)).tolist()
     shared = round(settings.overlap * len(rows)) if settings.overlap < 1 else int(settings.overlap)
-    hands = [rows[:shared] for _ in range(settings.annotators)]
+    parts = [rows[:shared] for _ in range(settings.annotators)]
     for row in sorted(rows[shared:], key=lambda row: row not in state.answers):
         # A row that is asked again goes to someone who has not seen it, if there is anyone.
         seen = {state.sheets[answer.sheet].annotator for answer in state.answers.get(row, ()) if answer.sheet}
-        hands[min(range(len(hands)), key=lambda k: (f"annotator {k + 1}" in seen, len(hands[k])))].append(row)
-    sheets = {
-        f"batch-{number:03}{f'-{k}' if len(hands) > 1 else ''}{SUFFIXES[settings.format]}": generator.permutation(
-            hand
-        ).tolist()
-        for k, hand in enumerate(hands, 1)
-    }
+        parts[min(range(len(parts)), key=lambda k: (f"annotator {k + 1}" in seen, len(parts[k])))].append(row)
+    suffix = SUFFIXES[settings.format]
+    names = [f"batch-{number:03}{f'-{k}' if len(parts) > 1 else ''}{suffix}" for k in range(1, len(parts) + 1)]
+    sheets = {name: generator.permutation(part).tolist() for name, part in zip(names, parts, strict=True)}
     record(events.Batch(number=number, reasons=reasons, sheets=sheets))
 
 

@@ -1,4 +1,4 @@
-"""Where a project stands, from its journal alone, and whether a round is due."""
+"""A project's status, from its journal alone, and whether a round is due."""
 
 from collections import Counter
 from itertools import chain, combinations

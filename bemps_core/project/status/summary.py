@@ -1,4 +1,4 @@
-"""A project's standing in words, for the terminal and the report alike."""
+"""A project's status in words, for the terminal and the report alike."""
 
 from typing import Any
 
