@@ -1,4 +1,4 @@
-"""What DATA can name: a file, a folder, an archive, or a public data set."""
+"""What DATA can name: a file, a folder, an archive, or a public data set. From Python it can be a DataFrame."""
 
 import re
 from collections import defaultdict
@@ -13,6 +13,7 @@ import pandas as pd
 from bemps_core.data import limits
 from bemps_core.data.containers import File, explaining, in_archive, in_folder, is_archive, open_text, plain_name
 from bemps_core.data.files import READERS, check_frame, joined, read_table
+from bemps_core.data.frames import FRAME, as_table
 from bemps_core.data.parquet import as_frame
 from bemps_core.data.reading import AS_FOUND, Reading
 from bemps_core.data.tables import Table
@@ -149,7 +150,9 @@ class Source:
     validation: Split | None = None
 
 
-def read_source(source: str, reading: Reading = AS_FOUND) -> Source:
+def read_source(source: str | pd.DataFrame, reading: Reading = AS_FOUND) -> Source:
+    if isinstance(source, pd.DataFrame):
+        return Source(FRAME, Split(FRAME, as_table(source, reading.columns)))
     scheme, _, name = source.partition(":")
     if scheme in CATALOGUES:
         try:

@@ -16,9 +16,11 @@ from bemps_core.project import answers, batches
 from bemps_core.project.answers import drop_folder, export, retract
 from bemps_core.project.answers.intake import Outcome
 from bemps_core.project.batches import Request
+from bemps_core.project.batches.columns import EARLIER_LABEL, shown_rows
 from bemps_core.project.folder import ProjectFolder, restore
 from bemps_core.project.journal import classes
 from bemps_core.project.journal.state import JournalState
+from bemps_core.project.pool import StoredPool
 from bemps_core.project.status import reason_to_wait, status_of
 from bemps_core.round.runner import HERE, Runner
 from bemps_core.settings import Settings
@@ -37,14 +39,16 @@ class Advanced(NamedTuple):
 
 class Project(ProjectFolder):
     @classmethod
-    def create(cls, path: Path, data: str, settings: Settings, classes: Sequence[str] = ()) -> tuple[Self, Outcome]:
+    def create(
+        cls, path: Path, data: str | pd.DataFrame, settings: Settings, classes: Sequence[str] = ()
+    ) -> tuple[Self, Outcome]:
         """Make the project, whole or not at all."""
         from bemps_core.project.rows import create
 
         outcome = create(path, data, settings, classes)
         return cls(path), outcome
 
-    def add_data(self, data: str, new_classes: bool = True, reading: Reading = AS_FOUND) -> Outcome:
+    def add_data(self, data: str | pd.DataFrame, new_classes: bool = True, reading: Reading = AS_FOUND) -> Outcome:
         """Add the rows that the pool lacks."""
         from bemps_core.project.rows import add_data
 
@@ -52,7 +56,7 @@ class Project(ProjectFolder):
 
     def add_labels(
         self,
-        files: Sequence[Path],
+        files: Sequence[Path | pd.DataFrame],
         annotator: str = "",
         new_classes: bool = False,
         force: bool = False,
@@ -121,6 +125,16 @@ class Project(ProjectFolder):
         from bemps_core.project.advance import next_batch
 
         return next_batch(self, settings, request, runner)
+
+    def waiting_rows(self, files: Sequence[Path], settings: Settings) -> pd.DataFrame:
+        """The rows of these batch files that still await an answer, each once, as annotators see them."""
+        state = self.journal.read()
+        pool, sheets = StoredPool(self.pool, state.rows), [state.sheets[file.name] for file in files]
+        reasons = {row: sheet.reasons[row] for sheet in sheets for row in state.waiting(sheet)}
+        rows = shown_rows(pool, state.layout, pool.ids.get_indexer(list(reasons)), settings.show_columns)
+        if doubted := [row for row, why in reasons.items() if why == "doubted"]:
+            rows[EARLIER_LABEL] = rows["id"].where(rows["id"].isin(doubted)).map(state.labels).map(state.classes.names)
+        return rows
 
     def cancel(self, batch: int | None = None) -> tuple[int, int]:
         """Return a batch's unanswered rows to the pool. Gives its number, and how many they were."""

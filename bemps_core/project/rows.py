@@ -1,5 +1,6 @@
-"""Making a project from a file, and adding rows to it."""
+"""Making a project from a file or a DataFrame, and adding rows to it."""
 
+import re
 import uuid
 from collections import Counter
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bemps_core.data.exports import tasks
+from bemps_core.data.frames import naming_index
 from bemps_core.data.inputs import feature_types, read_inputs
 from bemps_core.data.labels import (
     as_labels,
@@ -21,7 +23,7 @@ from bemps_core.data.labels import (
     several_classes,
 )
 from bemps_core.data.reading import AS_FOUND, Reading
-from bemps_core.data.schema import find_columns, is_unrelated, read_ids
+from bemps_core.data.schema import ID_NAMES, TEXT_NAME, find_columns, is_unrelated, read_ids
 from bemps_core.data.sources import Source, Split, column_named, has_column, read_source
 from bemps_core.data.values import as_text, fingerprints, fold
 from bemps_core.encoders.language import with_fitting_model
@@ -109,7 +111,7 @@ def asked_as(ids: pd.Series, inputs: pd.DataFrame, is_apart: pd.Series) -> pd.Se
 _ALWAYS_SAVED = ("preset", "batch_size", "random_share", "format", "annotators")
 
 
-def create(path: Path, data: str, settings: Settings, classes: Sequence[str] = ()) -> Outcome:
+def create(path: Path, data: str | pd.DataFrame, settings: Settings, classes: Sequence[str] = ()) -> Outcome:
     """Make the project, whole or not at all."""
     if path.exists() and (path.is_file() or any(path.iterdir())):
         fix = "Add rows with bemps add-data" if (path / JOURNAL).exists() else "Name a new or empty folder"
@@ -117,6 +119,10 @@ def create(path: Path, data: str, settings: Settings, classes: Sequence[str] = (
     check_for_project(settings)
     source = read_source(data, settings.reading.expecting(*settings.pick(*COLUMNS).values()))
     split, votes = tasks(source.train, settings.label_column, classes)
+    if isinstance(data, pd.DataFrame):
+        if data.empty:
+            raise UserError(f"{split.origin} is empty. Give it at least one row and one column.")
+        settings = _with_index_as_id(settings, naming_index(data), split)
     notes = [*split.notes, *_unread(source)]
     layout = _find_layout(split, settings, source.label_column, classes, notes)
     shown = [column_named(split, name) for name in settings.show_columns]
@@ -161,6 +167,15 @@ def create(path: Path, data: str, settings: Settings, classes: Sequence[str] = (
     return outcome
 
 
+def _with_index_as_id(settings: Settings, index: str | None, split: Split) -> Settings:
+    """Unless the index has another purpose, or a column is called as ids are."""
+    taken = settings.reading.expecting(*settings.pick(*COLUMNS).values()).columns
+    if not index or settings.id_column or fold(index) in map(fold, taken) or re.fullmatch(TEXT_NAME, fold(index)):
+        return settings
+    has_ids = any(re.fullmatch(pattern, fold(name)) for pattern in ID_NAMES for name in split.frame)
+    return settings if has_ids else settings.model_copy(update={"id_column": index})
+
+
 def _move_in(draft: Path, path: Path) -> None:
     if not path.exists():
         draft.rename(path)
@@ -170,10 +185,13 @@ def _move_in(draft: Path, path: Path) -> None:
         part.rename(path / part.name)
 
 
-def add_data(project: ProjectFolder, data: str, new_classes: bool = True, reading: Reading = AS_FOUND) -> Outcome:
+def add_data(
+    project: ProjectFolder, data: str | pd.DataFrame, new_classes: bool = True, reading: Reading = AS_FOUND
+) -> Outcome:
     """Add the rows that the pool does not have yet, so a file can be added twice, or again once it has grown."""
     layout = project.journal.read().layout
-    digest, source = _digest(data), read_source(data, reading.expecting(layout.text, layout.features))
+    ids = layout.id if isinstance(data, pd.DataFrame) else None  # They may be its index.
+    digest, source = _digest(data), read_source(data, reading.expecting(layout.text, layout.features, ids))
     with project.locked():
         state = project.journal.read()
         split, votes = tasks(source.train, layout.label, _spellings(state))
@@ -196,8 +214,8 @@ def _some(texts: pd.Series) -> list[str]:
     return list(texts.dropna()[:: max(1, len(texts) // 10_000)])
 
 
-def _digest(data: str) -> str:
-    return digest_if_readable(path) if (path := Path(data).expanduser()).is_file() else ""
+def _digest(data: str | pd.DataFrame) -> str:
+    return digest_if_readable(path) if isinstance(data, str) and (path := Path(data).expanduser()).is_file() else ""
 
 
 def _find_layout(

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
+
 from bemps_core.data.files import READERS
 from bemps_core.data.reading import AS_FOUND, Reading
 from bemps_core.errors import UserError, explained
-from bemps_core.project.answers.files import digest_if_readable, read_answers
+from bemps_core.project.answers.files import digest_if_readable, read_answers, read_frame
 from bemps_core.project.answers.intake import Intake, Outcome
 from bemps_core.project.folder import ProjectFolder
 from bemps_core.project.journal.classes import NewClasses
@@ -24,15 +26,16 @@ _LITTER = re.compile(
 
 def add_labels(
     project: ProjectFolder,
-    paths: Sequence[Path],
+    sources: Sequence[Path | pd.DataFrame],
     annotator: str = "",
     new_classes: bool = False,
     force: bool = False,
     reading: Reading = AS_FOUND,
 ) -> Outcome:
     """`force` also takes answers that look like an old copy's or another project's, and those that were retracted."""
-    layout, files, unreadable = project.journal.read().layout, [], {}
-    for path in (path for path in paths if not _LOCK.match(path.name)):
+    layout, unreadable = project.journal.read().layout, {}
+    files = [(read_frame(frame, layout), True) for frame in sources if isinstance(frame, pd.DataFrame)]
+    for path in (path for path in sources if isinstance(path, Path) and not _LOCK.match(path.name)):
         digest = digest_if_readable(path)  # First, since a file that is being copied may be whole by the end.
         try:
             file = replace(read_answers(path, digest, layout, reading), path=project.name_of(path))

@@ -1,10 +1,10 @@
-"""Reading a file of answers, whatever has been done to it."""
+"""Reading a file of answers, whatever has been done to it, or a DataFrame of them."""
 
 import time
 import warnings
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import takewhile
 from pathlib import Path
@@ -14,12 +14,14 @@ import pandas as pd
 from bemps_core.data import limits
 from bemps_core.data.exports import STUDIO_ID, STUDIO_SHEET, annotations
 from bemps_core.data.files import read_tables
+from bemps_core.data.frames import FRAME, as_table
 from bemps_core.data.reading import AS_FOUND, Reading
 from bemps_core.data.tables import Table
 from bemps_core.data.values import as_text, fold
 from bemps_core.errors import UserError, listed
 from bemps_core.project.batches.columns import EARLIER_LABEL
 from bemps_core.project.journal.events import Layout
+from bemps_core.storage.hashing import digest as digest_of
 from bemps_core.storage.hashing import digest_file
 
 
@@ -93,6 +95,18 @@ def read_answers(path: Path, digest: str, layout: Layout, reading: Reading = AS_
         notes.append(f"{path.name}: sheets without the columns id and label were not read: {listed(others)}.")
     saved, editor = _last_saved(path)
     return AnswerFile(path.name, digest, replies, saved, editor=editor, notes=tuple(notes))
+
+
+def read_frame(given: pd.DataFrame, layout: Layout) -> AnswerFile:
+    """Every DataFrame counts as one file that was saved again, so a changed one corrects the last."""
+    frame = _in_our_columns(Table(None, as_table(given, [layout.id or ""])), layout, Path(FRAME))
+    if missing := [name for name in ("id", "label") if name not in frame]:
+        raise UserError(f'{FRAME} has no column "{missing[0]}". Answers need the columns id and label.')
+    limits.CLASSES.check(as_text(frame["label"]).nunique(), FRAME)
+    places = (f"row {name}" for name in given.index[frame.index])
+    replies = [replace(reply, place=place) for reply, place in zip(_replies(frame, ""), places, strict=True)]
+    said = sorted((reply.id, reply.label, reply.note, reply.who, reply.is_second_look) for reply in replies)
+    return AnswerFile(FRAME, digest_of(said), replies, path=FRAME)
 
 
 def _in_our_columns(table: Table, layout: Layout, path: Path) -> pd.DataFrame:
