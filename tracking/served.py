@@ -10,12 +10,12 @@ from mlflow.pyfunc.model import PythonModel
 
 from bemps_core.data.sources import Split
 from bemps_core.errors import UserError
-from bemps_core.model import Model
+from bemps_core.project.classifier import Classifier
 
 
 class Served(PythonModel):
     def load_context(self, context: Any) -> None:
-        self.model = Model.read(Path(context.artifacts["classifier"]), remember=False)
+        self.classifier = Classifier.load(Path(context.artifacts["classifier"]), remember=False)
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         """MLflow has made a DataFrame of the input, with those of the signature's columns that it has."""
@@ -23,9 +23,9 @@ class Served(PythonModel):
         if frame.shape[0] == 1 and frame.size and all(map(_is_strings, frame.iloc[0])):
             frame = pd.DataFrame(frame.iloc[0].to_dict())  # MLflow takes a dictionary of such columns for one row.
         try:
-            predicted = pd.concat(self.model.predictions(Split("The input", frame.reset_index(drop=True))))
+            predicted = self.classifier.predict(Split("The input", frame.reset_index(drop=True)))
         except UserError as error:
-            needed = ", ".join(f'"{name}"' for name in self.model.text or self.model.features)
+            needed = ", ".join(f'"{name}"' for name in self.classifier.model.text or self.classifier.model.features)
             raise MlflowException.invalid_parameter_value(f"{error} The model reads {needed}.") from error
         if predicted["prediction"].hasnans:
             predicted = predicted.astype(object).where(predicted.notna(), None)  # NaN is not JSON.

@@ -87,6 +87,8 @@ class Learner(ABC):
     """
 
     members: int = 5
+    plugin: str = ""
+    """For a user's learner, the `package.module:Class` that it was found by."""
     source: str = ""
     """A hash of the user's code, if it runs any."""
 
@@ -107,8 +109,7 @@ class Learner(ABC):
     @property
     def name(self) -> str:
         """What `find_learner` knows it by."""
-        module = type(self).__module__
-        return module.split(".")[2] if module.startswith(f"{__package__}.") else f"{module}:{type(self).__name__}"
+        return self.plugin or type(self).__name__.lower()
 
     @property
     def predictors(self) -> Sequence[int]:
@@ -157,7 +158,7 @@ def find_learner(name: str, options: Mapping[str, Any]) -> Learner:
         raise UserError(f'The learner "{name}" cannot be built: {error}') from error
     if not isinstance(learner, Learner):
         raise UserError(f'"{name}" must be a subclass of bemps_core.Learner.')
-    return learner
+    return replace(learner, plugin=name) if is_plugin(name) else learner
 
 
 def member_generator(seed: int, labels: Labels, member: int) -> np.random.Generator:

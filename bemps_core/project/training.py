@@ -225,4 +225,4 @@ class Training:
         """Delete the large files that the next round cannot use."""
         views = {view.path(self.cache, self.corpus) for view in (*self.recipe.views, self.vector_view)}
         keep = {*views, self.corpus.pool, *(self.round.paths if self.state.can_learn else ())}
-        self.cache.prune(keep, also=("views", "data", "probabilities", "also"))
+        self.cache.prune(keep, also=("views", "data", "probabilities"))

@@ -16,7 +16,7 @@ from bemps_core.round.views import View
 from bemps_core.settings import PRESETS, Settings
 from bemps_core.storage.atomic import replacing
 
-_UNDESCRIBED = ("folder", "device", "rounds_thresholds")
+_UNDESCRIBED = ("folder", "device", "plugin", "rounds_thresholds")
 _SURPRISAL_LENGTH = 128
 """ALPS compares texts position by position, over this many tokens, as its paper does."""
 

@@ -16,8 +16,8 @@ from bemps_core.acquisition.select import choose, choose_with_focus
 from bemps_core.acquisition.strategies import Strategy, find_strategy
 from bemps_core.evaluation.metrics import METRIC_NAMES, measure
 from bemps_core.features.base import Arrays
-from bemps_core.learners.base import Fitted, Labels, Learner
-from bemps_core.plugins import is_plugin, require_source
+from bemps_core.learners.base import Fitted, Labels, Learner, find_learner
+from bemps_core.plugins import require_source
 from bemps_core.round.runner import Runner
 from bemps_core.round.state import Output, RoundState
 from bemps_core.round.views import load_features, load_vectors
@@ -25,7 +25,7 @@ from bemps_core.storage.cache import Cache, is_cached, load, load_one
 
 _FOLDS = 4
 _CLUSTERED = 3000
-_MOST_RECENT = 8
+_MOST_RECENT = 24
 _recent: OrderedDict[Path, Fitted] = OrderedDict()
 """The small members that this process has just trained. Loading a scikit-learn estimator would fit it again."""
 
@@ -86,7 +86,7 @@ def save_folds(cache: Cache, rows: NDArray[np.int64]) -> tuple[Path, ...]:
 def train_member(state: RoundState, member: int) -> Path:
     def compute() -> Arrays:
         fitted = _learner(state).fit(load_features(state.inputs), load_labels(state), state.seed, member)
-        if not state.learner.is_network:
+        if not (state.learner.is_network or state.learner.plugin):  # A plug-in's `load` is tried at once.
             _recent[path] = fitted
             while len(_recent) > _MOST_RECENT:
                 _recent.popitem(last=False)
@@ -203,9 +203,11 @@ def _stage_seconds(state: RoundState) -> dict[str, float]:
 
 
 def _learner(state: RoundState) -> Learner:
-    if is_plugin(state.learner.name):
-        require_source(state.learner.name, state.learner.source)
-    return state.learner
+    """A worker that lives on may have unpickled a plug-in with its old code, so that is built again."""
+    if not (plugin := state.learner.plugin):
+        return state.learner
+    require_source(plugin, state.learner.source)
+    return find_learner(plugin, vars(state.learner))
 
 
 def _strategy(state: RoundState) -> Strategy:

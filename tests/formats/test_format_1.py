@@ -11,6 +11,7 @@ import pytest
 
 from bemps_core.data.sources import Split
 from bemps_core.model import Model
+from bemps_core.project.classifier import Classifier
 from bemps_core.project.project import Project
 from bemps_core.simulation.publish import write_comparison
 
@@ -44,6 +45,14 @@ def test_a_model_predicts(stored):
         Model.open(stored / "model").predictions(Split("rows", pd.DataFrame({"size": [-1.5, 1.5], "weight": 0.0})))
     )
     assert list(predicted["prediction"]) == ["small", "big"]
+
+
+def test_a_models_own_entry_point_works_beside_todays_code(stored):
+    """These are the calls in its served.py, which get the installed bemps_core if that is imported already."""
+    served = Classifier.load(stored / "model" / "artifacts" / "classifier", remember=False)
+    assert list(served.predict(Split("The input", pd.DataFrame({"size": [1.5], "weight": 0.0})))["prediction"]) == [
+        "big"
+    ]
 
 
 def test_a_simulation_is_reported(stored):

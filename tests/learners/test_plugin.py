@@ -43,6 +43,11 @@ def test_it_runs_a_simulation_whose_results_are_tied_to_its_code(simulate, table
     assert simulate(table_file, "other", strategies=["bald"], **OWN).curves["accuracy"].iloc[-1] < 0.3
 
 
+def test_it_can_be_named_by_a_module_that_only_imports_it(simulate, table_file, write_module):
+    write_module("catalogue", "from centroids import Centroids as Mine")
+    assert len(simulate(table_file, learner="catalogue:Mine").curves) == 6
+
+
 def test_named_in_someone_elses_file_it_needs_trust(job):
     job.project.save_settings(learner=OWN["learner"])
     with pytest.raises(UserError, match="bemps trust"):

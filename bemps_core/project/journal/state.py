@@ -81,7 +81,9 @@ class JournalState:
     def copy(self) -> "JournalState":
         """One to which events can be applied. The lists in `answers` and `draws` are replaced, never changed."""
         other = JournalState()
-        vars(other).update({name: copy(value) for name, value in vars(self).items()}, classes=deepcopy(self.classes))
+        vars(other).update(
+            {name: copy(value) for name, value in vars(self).copy().items()}, classes=deepcopy(self.classes)
+        )
         return other
 
     def apply(self, event: object, time: float) -> None:
