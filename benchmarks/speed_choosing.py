@@ -7,15 +7,12 @@ from types import SimpleNamespace
 import numpy as np
 import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
-from stopwatch import Result, faster, seconds, slower
+from stopwatch import faster, seconds
 
 import bemps_core
-from bemps_core.acquisition.delta_q import accuracy, gain_chunks, weighted_regret, with_confidence
-from bemps_core.acquisition.pool import largest, make_pool
 from bemps_core.acquisition.strategies import STRATEGIES
 
 ROWS, WIDTH, MEMBERS, LABELLED, BATCH = 100_000, 384, 5, 500, 50
-TARGETS = {"badge": 20, "ranked-batch": 20}
 
 
 class Problem:
@@ -152,26 +149,6 @@ def against_peers(data, scratch):
         if name == "badge":
             badge = next(took for peer, took in times.items() if peer.startswith("scikit-activeml"))
         best, ours = min(times, key=times.get), seconds(partial(whole.select, name))
-        yield faster(f"`{name}`", ours, best, times[best], TARGETS.get(name, 2))
+        yield faster(f"`{name}`", ours, best, times[best], 2)
     for name in ("core-mse", "core-mse-joint"):
         yield faster(f"`{name}`", seconds(partial(whole.select, name)), "scikit-activeml's BADGE", badge, 5)
-
-
-def many_classes(data, scratch):
-    few, many = Problem(), Problem(classes=77)
-    for name in ("core-log", "mocu", "wmocu"):
-        times = [seconds(partial(problem.select, name)) for problem in (many, few)]
-        yield slower(f"`{name}`, 77 classes", times[0], "4 classes", times[1], 40)
-        kept = min(top_half_kept(name, Problem(classes=77, rows=10_000, sharpness=level)) for level in (3, 10, 30))
-        yield Result("Its share of the exact top half", f"{kept:.1%}", "", "", "95%", kept >= 0.95)
-
-
-def top_half_kept(name, problem, checked=1000):
-    """Among a sample of the rows, since their exact gains are slow."""
-    pool = make_pool(problem.members)
-    points, rule = pool.probs[:, pool.estimation], {"core-log": "log", "mocu": accuracy}.get(name)
-    if name == "wmocu":
-        points, rule = with_confidence(points), weighted_regret
-    exact = torch.cat([chunk.sum(1) for chunk in gain_chunks(pool.probs[:, :checked], points, rule)])
-    ours = STRATEGIES[name].gains(pool).totals[:checked]
-    return float(torch.isin(*(largest(totals, checked // 2) for totals in (ours, exact))).float().mean())

@@ -65,7 +65,10 @@ def choose(strategy: Strategy, pool: Pool, n: int, gains: Gains | None = None) -
     if strategy.gains is None:
         picks = strategy.pick(pool, n)
     else:
-        picks = strategy.pick(pool, n, gains or strategy.gains(pool))
+        # A cap on candidates must not leave a large batch with nothing to choose between.
+        if gains is None or len(gains.rows) < min(2 * n, len(pool.candidates)):
+            gains = strategy.gains(pool, 2 * n)
+        picks = strategy.pick(pool, n, gains)
     if not isinstance(picks, Picks):
         rows = as_rows(picks, pool.size, "The strategy's result", pool.candidates.device)
         picks = Picks(rows, torch.full(rows.shape, math.nan, device=rows.device))

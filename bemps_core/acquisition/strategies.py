@@ -49,7 +49,7 @@ class Strategy:
     summary: str = ""
     citation: str = ""
     gains: Callable[..., Any] | None = None
-    """pool -> ΔQ totals and vectors."""
+    """(pool, the fewest candidates to score) -> their ΔQ totals and vectors."""
 
 
 def _lazy(path: str) -> Callable[..., Any]:

@@ -6,8 +6,9 @@ from scipy.integrate import quad
 from scipy.spatial.distance import pdist
 
 from bemps_core import delta_q, select
-from bemps_core.acquisition import sketch
+from bemps_core.acquisition import bemps
 from bemps_core.acquisition.pool import make_pool
+from bemps_core.acquisition.select import choose
 from bemps_core.acquisition.strategies import STRATEGIES, Options
 
 
@@ -15,22 +16,12 @@ from bemps_core.acquisition.strategies import STRATEGIES, Options
     ("name", "G"), [("core-mse", brier), ("core-log", log_score), ("core-beta", beta_score), ("mocu", max)]
 )
 @pytest.mark.parametrize("members", [5, 14])
-def test_short_vectors_keep_totals_and_distances(ensemble, name, G, members):
+def test_vectors_have_the_totals_and_distances_of_algorithm_1(ensemble, name, G, members):
     probs = ensemble(members, 20, 3, zeros=0.2)
     gains = STRATEGIES[name].gains(make_pool(probs, estimation=range(12)))
     full = algorithm_1(probs, probs[:, :12], G)
     np.testing.assert_allclose(gains.totals, full.sum(1), atol=1e-4)
     np.testing.assert_allclose(pdist(gains.vectors), pdist(full), atol=1e-4)
-
-
-def test_projected_log_vectors_keep_nearly_all_of_each_distance(ensemble):
-    probs = ensemble(5, 700, 4)
-    pool = make_pool(probs)
-    gains = STRATEGIES["core-log"].gains(pool)
-    full = delta_q(probs, probs[:, pool.estimation], "log")
-    assert gains.vectors.shape == (700, 32)
-    np.testing.assert_allclose(gains.totals, full.sum(1), rtol=1e-4)
-    assert np.quantile(pdist(gains.vectors) / pdist(full), 0.01) > 0.99
 
 
 def test_wmocu_is_the_expected_fall_in_weighted_regret(ensemble):
@@ -80,30 +71,43 @@ def test_a_diverse_batch_takes_one_of_each_kind_of_row(name):
 
 
 @pytest.mark.parametrize(("name", "rule"), [("core-log", "log"), ("mocu", lambda q: q.amax(-1))])
-def test_many_classes_keep_the_exact_top_half_without_the_exact_work(name, rule, monkeypatch):
-    generator = np.random.default_rng(0)
-    weights = generator.normal(size=(8, 20)) + 0.3 * generator.normal(size=(5, 8, 20))
-    probs = torch.from_numpy(generator.normal(size=(2000, 8)) @ weights).float().softmax(2)
-    pool, exact_rows, chunks = make_pool(probs), [], sketch.gain_chunks
-    monkeypatch.setattr(sketch, "gain_chunks", lambda *given: exact_rows.append(given[0].shape[1]) or chunks(*given))
-    ours, exact = STRATEGIES[name].gains(pool).totals, delta_q(probs, probs[:, pool.estimation], rule).sum(1)
-    assert torch.isin(ours.topk(1000).indices, exact.topk(1000).indices).float().mean() >= 0.95
-    assert sum(exact_rows) < 400
+@pytest.mark.parametrize(("rows", "classes"), [(3000, 3), (700, 14)])
+def test_a_large_pool_or_many_classes_get_the_exact_vectors(ensemble, name, rule, rows, classes):
+    pool = make_pool(probs := ensemble(5, rows, classes), labelled=range(10))
+    gains = STRATEGIES[name].gains(pool)
+    assert gains.rows.tolist() == list(range(10, rows))
+    np.testing.assert_allclose(gains.vectors, delta_q(probs[:, 10:], probs[:, pool.estimation], rule), atol=1e-6)
 
 
-@pytest.mark.parametrize("name", ["core-log", "core-beta", "mocu", "wmocu"])
-@pytest.mark.parametrize("sharpness", [0.5, 10])
-def test_a_large_pool_is_ranked_as_algorithm_1_ranks_it(name, sharpness, monkeypatch):
-    logits = np.random.default_rng(0).normal(size=(6, 3000, 3))
-    pool = make_pool(torch.tensor(logits[0] + sharpness * logits[1:]).softmax(-1), labelled=range(100))
-    totals = STRATEGIES[name].gains(pool).totals
-    monkeypatch.setattr(sketch, "_TOLERANCE", -1)
-    exact = STRATEGIES[name].gains(pool).totals
+@pytest.fixture
+def cap_of_20(monkeypatch):
+    """With 5 estimation points and 6 classes."""
+    monkeypatch.setattr(bemps, "_MOST_TERMS", 20 * 5 * 6**2)
 
-    if (name, sharpness) == ("core-log", 0.5):
-        assert not torch.equal(totals, exact), "the landmarks were not used"
-        probs = pool.probs.numpy()
-        expected = algorithm_1(probs[:, :9], probs[:, pool.estimation], log_score).sum(1)
-        np.testing.assert_allclose(totals[:9], expected, rtol=1e-3)
-    assert torch.isin(pool.top(totals, 1450).rows, pool.top(exact, 1450).rows).float().mean() > 0.99
-    assert torch.equal(pool.top(totals, 100).rows, pool.top(exact, 100).rows)
+
+@pytest.mark.usefixtures("cap_of_20")
+def test_past_the_cap_a_new_sample_is_scored_exactly_in_each_round(ensemble):
+    probs = ensemble(3, 200, 6)
+    first, later = (
+        STRATEGIES["core-log"].gains(make_pool(probs, labelled=range(count), estimation=range(5))) for count in (50, 51)
+    )
+    assert len(first.rows.unique()) == 20
+    assert first.rows.min() >= 50
+    assert torch.isin(first.rows, later.rows).sum() < 10
+    np.testing.assert_allclose(first.vectors, algorithm_1(probs[:, first.rows], probs[:, :5], log_score), atol=1e-6)
+    assert len(STRATEGIES["core-mse"].gains(make_pool(probs, estimation=range(5))).rows) == 200
+
+
+@pytest.mark.usefixtures("cap_of_20")
+@pytest.mark.parametrize("name", ["core-log", "core-log-top"])
+@pytest.mark.parametrize("n", [1, 15, 70, 200])
+def test_a_batch_may_be_larger_than_the_cap(ensemble, name, n):
+    pool, strategy = make_pool(ensemble(3, 200, 6), estimation=range(5)), STRATEGIES[name]
+    batch = choose(strategy, pool, n, strategy.gains(pool)).rows
+    assert len(batch.unique()) == n
+    assert torch.equal(batch, choose(strategy, pool, n).rows)
+
+
+def test_a_pool_with_no_candidates_has_no_gains(ensemble):
+    pool = make_pool(ensemble(3, 4, 2), labelled=range(4))
+    assert [len(STRATEGIES[name].gains(pool).totals) for name in ("core-mse", "core-log", "wmocu")] == [0, 0, 0]
