@@ -2,24 +2,19 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from itertools import count
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
-from bemps_core.acquisition.arrays import finite, in_chunks
+from bemps_core.acquisition.arrays import chunk_rows, finite, in_chunks
 from bemps_core.acquisition.kmeans import representatives
 from bemps_core.acquisition.pool import Picks, Pool, Scores, largest, pick_greedily
 from bemps_core.acquisition.uncertainty import closeness
 
 _PROPOSALS = 16
-Score = Callable[[Tensor, Tensor, int], Tensor]
-"""From rows, their distances and the number picked so far. It rises with the distance, and is linear in that number."""
-
-_CHUNK_ROWS = {"cpu": 1024, "cuda": 65_536}
-_AXES = 48
 
 
 def random(pool: Pool, n: int) -> Picks:
@@ -76,77 +71,39 @@ def badge(pool: Pool, n: int) -> Picks:
 
 
 def core_set(pool: Pool, n: int) -> Picks:
-    return _pick_farthest(pool, n, lambda rows, nearest, picked: nearest)
+    return pick_greedily(pool, n, _farthest(pool, lambda nearest, picked: nearest))
 
 
 def ranked_batch(pool: Pool, n: int) -> Picks:
     uncertainty = 1 - pool.mean.amax(1)
 
-    def score(rows: Tensor, nearest: Tensor, picked: int) -> Tensor:
+    def score(nearest: Tensor, picked: int) -> Tensor:
         alpha = (len(pool.candidates) - picked) / (len(pool.candidates) + len(pool.taken))
-        return alpha * (1 - 1 / (1 + nearest)) + (1 - alpha) * uncertainty.index_select(0, rows)
+        return alpha * (1 - 1 / (1 + nearest)) + (1 - alpha) * uncertainty
 
-    return _pick_farthest(pool, n, score)
+    return pick_greedily(pool, n, _farthest(pool, score))
+
+
+def _farthest(pool: Pool, score: Callable[[Tensor, int], Tensor]) -> Scores:
+    """Scores from each row's distance to the nearest labelled or picked one, and the number picked so far.
+
+    While nothing is labelled, the first distance is to the pool's mean.
+    """
+    # Centred, so that a large common offset does not swamp the distances in rounding.
+    points = pool.features - pool.features.mean(0)
+    norms = torch.linalg.vector_norm(points, dim=1).square()
+
+    def distance_to(rows: Tensor | list[int]) -> Tensor:
+        others, squares = points[rows], norms[rows, None]
+        chunks = points.split(chunk_rows(points, len(rows)))
+        nearest = torch.cat([torch.addmm(squares, others, chunk.T, alpha=-2).amin(0) for chunk in chunks])
+        return nearest.add_(norms).clamp_min_(0).sqrt_()
+
+    nearest = distance_to(pool.taken) if len(pool.taken) else norms.sqrt()
+    for picked in count():
+        to_pick = distance_to([(yield score(nearest, picked))])
+        nearest = torch.minimum(nearest, to_pick) if picked or len(pool.taken) else to_pick
 
 
 def _unscored(rows: Tensor) -> Picks:
     return Picks(rows, torch.full(rows.shape, math.nan, device=rows.device))
-
-
-def _pick_farthest(pool: Pool, n: int, score: Score) -> Picks:
-    """While nothing is labelled, the first distance is to the pool's mean.
-
-    A distance only falls. So a shortlist is enough, if its picks beat the most that any row outside it could score.
-    """
-    features, free = pool.features, pool.candidates
-    taken = features[pool.taken] if len(pool.taken) else features.mean(0, keepdim=True)
-    step, origin = _CHUNK_ROWS.get(features.device.type, _CHUNK_ROWS["cpu"]), taken.mean(0)
-    nearest, is_exact = _overestimate(features, taken, step)[free], torch.zeros_like(free, dtype=torch.bool)
-
-    def scores(places: Tensor) -> Scores:
-        rows, near = free[places], nearest[places]
-        # Centred, so that a large common offset does not swamp the distances in rounding.
-        points = features[rows] - origin
-        norms = points.square().sum(1)
-        for picked in range(n):
-            row = yield score(rows, near, picked)
-            to_it = torch.addmv(norms + norms[row], points, points[row], alpha=-2).clamp_min_(0).sqrt_()
-            near = torch.minimum(near, to_it) if picked or len(pool.taken) else to_it
-
-    keep = min(40 * n, len(free)) if len(pool.taken) else len(free)
-    while True:
-        bounds = torch.maximum(score(free, nearest, 0), score(free, nearest, n - 1))
-        places = largest(bounds, keep)
-        if not is_exact[places].all():
-            doubtful = largest(bounds, min(2 * keep, len(free)))
-            for chunk in doubtful[~is_exact[doubtful]].split(step):
-                nearest[chunk], is_exact[chunk] = _distances(features[free[chunk]] - origin, taken - origin), True
-            continue
-        picks = pick_greedily(replace(pool, candidates=torch.arange(keep).to(places)), n, scores(places))
-        if keep == len(free) or picks.scores.min() > bounds[places].min():
-            return Picks(free[places[picks.rows]], picks.scores)
-        keep = min(4 * keep, len(free))
-
-
-def _distances(rows: Tensor, others: Tensor) -> Tensor:
-    squared = torch.addmm(others.square().sum(1, keepdim=True), others, rows.T, alpha=-2).amin(0)
-    return (squared + rows.square().sum(1)).clamp_min_(0).sqrt_()
-
-
-def _overestimate(features: Tensor, taken: Tensor, step: int) -> Tensor:
-    """Each row's distance to the one of `taken` that looks nearest along their main axes."""
-    centred = (taken - (origin := taken.mean(0))).float()
-    axes = centred[:_AXES].T
-    for _ in range(2):
-        axes = torch.linalg.qr(centred.T @ (centred @ axes)).Q
-    points = centred @ axes
-    offsets = points.square().sum(1, keepdim=True) + 2 * points @ (origin.float() @ axes)[:, None]
-    numbers, mask = torch.arange(len(taken)).to(points.device, torch.int32)[:, None], 2 ** len(taken).bit_length() - 1
-    distances = []
-    for chunk in features.split(step):
-        # With each one's number in the last bits of its score, a minimum does the work of a far slower argmin.
-        scored = torch.addmm(offsets, points, (chunk.float() @ axes).T, alpha=-2)
-        guesses = scored.view(torch.int32).bitwise_and_(~mask).bitwise_or_(numbers).view(torch.float32).amin(0)
-        guessed = taken.index_select(0, (guesses.view(torch.int32) & mask).clamp_max_(len(taken) - 1))
-        distances.append(torch.linalg.vector_norm(guessed.sub_(chunk), dim=1))
-    return torch.cat(distances) * (1 + 1e-4)

@@ -65,7 +65,7 @@ def test_no_row_is_unlucky_in_every_round():
 
 @pytest.mark.parametrize("name", ["core-set", "ranked-batch"])
 @pytest.mark.parametrize(("labelled", "offset"), [(0, 0), (1, 0), (300, 0), (300, 100)])
-def test_a_shortlist_gives_the_rows_of_a_pass_over_the_pool(name, labelled, offset):
+def test_greedy_distances_are_those_of_scipy(name, labelled, offset):
     generator = np.random.default_rng(0)
     features = (
         generator.normal(size=(4000, 80)) + 2 * generator.normal(size=(150, 80))[generator.integers(150, size=4000)]
