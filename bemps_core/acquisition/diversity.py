@@ -14,8 +14,6 @@ from bemps_core.acquisition.kmeans import representatives
 from bemps_core.acquisition.pool import Picks, Pool, Scores, largest, pick_greedily
 from bemps_core.acquisition.uncertainty import closeness
 
-_PROPOSALS = 16
-
 
 def random(pool: Pool, n: int) -> Picks:
     """The next free rows of one shuffle of the pool, so every batch size passes through the same labels."""
@@ -40,34 +38,22 @@ def dmbal(pool: Pool, n: int) -> Picks:
 
 
 def badge(pool: Pool, n: int) -> Picks:
-    """k-means++ seeding on the gradients (p̄ − onehot) ⊗ features, whose inner product factorises.
-
-    A row's distance to the batch only falls. So rows are proposed by distances that are out of date, and accepted
-    by the share that is left of them, which gives the same draw without a pass over the pool.
-    """
+    """k-means++ seeding on the gradients (p̄ − onehot) ⊗ features, whose inner product factorises."""
     features, generator = pool.features, pool.generator()
     residuals = (pool.mean - one_hot(pool.mean.argmax(1), pool.mean.shape[1])).to(features)
     norms: Tensor = residuals.square().sum(1) * torch.linalg.vector_norm(features, dim=1).square()
     finite(4 * norms, "The square of features")
-    batch = pool.top(norms, 1).rows
 
-    def squared(rows: Tensor | slice) -> Tensor:
-        inner: Tensor = (residuals[rows] @ residuals[batch].T) * (features[rows] @ features[batch].T)
-        return (norms[rows, None] + norms[batch] - 2 * inner).amin(1).clamp_min(0).double()
+    def draws() -> Scores:
+        row, nearest = (yield norms), torch.full_like(norms, math.inf)
+        while True:
+            squared = norms + norms[row] - 2 * (residuals @ residuals[row]) * (features @ features[row])
+            nearest = torch.minimum(nearest, squared.clamp_min(0))
+            # The largest of the weights over exponential noise is a draw in proportion to them.
+            row = yield nearest.double() / torch.from_numpy(generator.standard_exponential(pool.size)).to(norms.device)
 
-    bounds, proposals = torch.zeros_like(norms).double(), _PROPOSALS
-    bounds[pool.candidates] = squared(slice(None))[pool.candidates]
-    while len(batch) < n:
-        bounds[batch] = 0
-        if (total := bounds.cumsum(0))[-1] == 0:  # All that is left is like a row of the batch.
-            batch = torch.cat([batch, pool.candidates[~torch.isin(pool.candidates, batch)][: n - len(batch)]])
-            break
-        spots, chances = torch.from_numpy(generator.random((2, proposals))).to(bounds)
-        rows = torch.searchsorted(total, spots * total[-1], right=True).clamp_max_(pool.size - 1)
-        actual = torch.minimum(squared(rows), bounds[rows])
-        accepted, bounds[rows] = rows[chances * bounds[rows] < actual][:1], actual
-        batch, proposals = torch.cat([batch, accepted]), _PROPOSALS if len(accepted) else min(2 * proposals, 2**14)
-    return Picks(batch, norms[batch].sqrt())
+    rows = pick_greedily(pool, n, draws()).rows
+    return Picks(rows, norms[rows].sqrt())
 
 
 def core_set(pool: Pool, n: int) -> Picks:
