@@ -33,7 +33,7 @@ def dmbal(pool: Pool, n: int) -> Picks:
     scores = in_chunks(closeness, pool.mean)
     keep = min(len(pool.candidates), max(n, round(pool.options.dmbal_factor * n)))
     unsure = pool.candidates[largest(scores.index_select(0, pool.candidates), keep)]
-    rows = unsure[representatives(pool.features_of(unsure), torch.arange(keep).to(unsure), n, pool.generator())]
+    rows = representatives(pool.features, unsure, n, pool.generator())
     return Picks(rows, 1 + scores[rows].double())
 
 

@@ -7,14 +7,11 @@ import math
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from bemps_core.acquisition.arrays import chunk_rows
 
 _MAX_ITERATIONS = 100
-_TABULATED = 512
-"""Up to so many points, all their distances cost less than seeding's small products."""
 _FITTED = 65_536
 """More points than this would barely move the centres, so those are fitted on a sample."""
 _NARROW, _WIDE_FITTED, _WIDE_SEEDED = 64, 16_384, 4096
@@ -71,18 +68,12 @@ def _as_centres(points: Tensor) -> Tensor:
 def _seeds(rows: Tensor, columns: Tensor, k: int, generator: np.random.Generator) -> list[int]:
     """Each step draws a few points by squared distance, and keeps the one that lowers the inertia most."""
     size = len(rows)
-    table = rows @ columns if size <= _TABULATED else None
-
-    def distances(points: NDArray[np.int64]) -> NDArray[np.float32]:
-        places = torch.from_numpy(points)
-        return (rows[places] @ columns if table is None else table[places]).cpu().numpy()
-
     draws, chosen = generator.random((k - 1, 2 + int(math.log(k)))), [int(generator.integers(size))]
-    nearest = distances(np.array(chosen))[0]
+    nearest = (rows[chosen] @ columns)[0].cpu().numpy()
     for draw in draws:
         cumulative = np.maximum(nearest, 0, out=nearest).cumsum(dtype=np.float64)
         trials = np.minimum(cumulative.searchsorted(draw * cumulative[-1]), size - 1)
-        outcomes = np.minimum(distances(trials), nearest)
+        outcomes = np.minimum((rows[trials] @ columns).cpu().numpy(), nearest)
         best = outcomes.sum(1).argmin()
         chosen.append(int(trials[best]))
         nearest = outcomes[best]

@@ -47,10 +47,6 @@ class Pool:
         """[rows, width]"""
         return finite(self._read("features"), "features")
 
-    def features_of(self, rows: Tensor) -> Tensor:
-        """The same as `features[rows]`, without a pass over the others to check them."""
-        return finite(self._read("features")[rows], "features")
-
     @cached_property
     def mean(self) -> Tensor:
         """The members' mean probabilities: [rows, classes]."""
@@ -68,9 +64,7 @@ class Pool:
         scores = torch.as_tensor(scores, device=self.candidates.device).detach()
         if scores.shape != (self.size,) or scores.amax().isnan():
             raise UserError(f"pool.top needs a score, and not NaN, for each of the pool's {self.size} rows.")
-        best = largest(scores.index_select(0, self.candidates), n)
-        rows = self.candidates[best]
-        rows = rows[scores[rows].argsort(descending=True, stable=True)]
+        rows = self.candidates[scores[self.candidates].argsort(descending=True, stable=True)[:n]]
         return Picks(rows, scores[rows])
 
     def _read(self, name: str) -> Tensor:
@@ -81,12 +75,7 @@ class Pool:
 
 def largest(scores: Tensor, n: int) -> Tensor:
     """The positions of the `n` largest scores, in order of position; ties go to the earlier one."""
-    # NumPy's partition is several times as fast as torch's topk.
-    values = (scores.float() if scores.dtype == torch.bfloat16 else scores).cpu().numpy()
-    threshold = np.partition(values, -max(n, 1))[-max(n, 1)]
-    places = np.flatnonzero(values >= threshold)
-    tied = values[places] == threshold
-    return torch.from_numpy(places[~tied | (tied.cumsum() <= n - (~tied).sum())]).to(scores.device)
+    return scores.argsort(descending=True, stable=True)[:n].sort().values
 
 
 def make_pool(

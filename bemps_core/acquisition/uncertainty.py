@@ -32,13 +32,9 @@ def margin(pool: Pool, n: int) -> Picks:
 
 def closeness(probs: Tensor) -> Tensor:
     """The second likeliest class's probability less the first's: [rows, classes] -> [rows]."""
-    # A running pair is far quicker than topk. The zero stands in for the second class when there is only one.
-    first, *others = probs.T.contiguous()
-    first, second, lesser = first.clone(), torch.zeros_like(first), torch.empty_like(first)
-    for column in others:
-        second.clamp_min_(torch.minimum(first, column, out=lesser))
-        first.clamp_min_(column)
-    return second.sub_(first)
+    # The zero stands in for the second class when there is only one.
+    first, second = torch.nn.functional.pad(probs, (0, 1)).topk(2).values.T
+    return torch.sub(second, first)
 
 
 def bald(pool: Pool, n: int) -> Picks:
