@@ -1,7 +1,7 @@
 """Users' own code, named as `package.module:name`."""
 
-import ast
 import inspect
+import re
 import sys
 from collections.abc import Callable
 from importlib import import_module, invalidate_caches
@@ -13,6 +13,7 @@ from typing import Any
 from bemps_core.errors import UserError, suggest
 from bemps_core.storage.hashing import digest, digest_file
 
+_IMPORT = re.compile(r"\bfrom +(\w+)\S* +import\b.*|\bimport +((?:.*\\\n)*.*)")
 _RELOADING = Lock()
 _imported: dict[Path, str] = {}
 """The hash of each of the plug-ins' files as this process has it."""
@@ -41,7 +42,7 @@ def load_plugin(path: str) -> Callable[..., Any]:
 def plugin_source(path: str) -> str:
     """A hash that changes with a plug-in's code, or "" for a built-in name.
 
-    Local code is followed through its imports. An installed library is known by its version and the one file.
+    Local code counts with the local modules that it imports. An installed library is known by its version and one file.
     """
     if not is_plugin(path):
         return ""
@@ -76,21 +77,15 @@ def _source(path: str) -> tuple[str, dict[Path, str]]:
     files = {Path(file) for one in (module, inspect.getmodule(plugin)) if (file := getattr(one, "__file__", None))}
     if (file := getattr(module, "__file__", None)) and "site-packages" not in Path(file).parts:
         root = Path(file).parents[module.__name__.count(".") + (Path(file).stem == "__init__")]
-        _follow_imports(Path(file), root, files)
+        files |= _local_files(top.__name__, root, set())
     return str(getattr(top, "__version__", "")), {file: digest_file(file) for file in files}
 
 
-def _follow_imports(file: Path, root: Path, found: set[Path]) -> None:
-    """Add to `found` the modules below `root` that `file` imports, directly or not."""
-    for node in ast.walk(ast.parse(file.read_bytes() if file.suffix == ".py" else "")):
-        if isinstance(node, ast.Import):
-            targets = [root.joinpath(*alias.name.split(".")) for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            base = (file.parents[node.level - 1] if node.level else root).joinpath(*(node.module or "").split("."))
-            targets = [base, *(base / alias.name for alias in node.names)]
-        else:
-            continue
-        for source in (path for target in targets for path in (Path(f"{target}.py"), target / "__init__.py")):
-            if source not in found and source.is_file():
-                found.add(source)
-                _follow_imports(source, root, found)
+def _local_files(name: str, root: Path, seen: set[str]) -> set[Path]:
+    """The module or the whole package of this name in `root`, and those that it names in an import, and so on."""
+    if name in seen or name == __package__:
+        return set()
+    seen.add(name)
+    files = set(filter(Path.is_file, [root / f"{name}.py", *(root / name).rglob("*.py")]))
+    imports = (" ".join(names) for file in files for names in _IMPORT.findall(file.read_text("utf-8", "replace")))
+    return files.union(*(_local_files(other, root, seen) for other in re.findall(r"\w+", " ".join(imports))))
