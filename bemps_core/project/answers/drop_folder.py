@@ -9,8 +9,6 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-import psutil
-
 from bemps_core.errors import StorageError, UserError, counted, explained
 from bemps_core.project.answers import add_labels, dropped, unread
 from bemps_core.project.answers.files import digest_if_readable
@@ -34,13 +32,9 @@ def settled(paths: Collection[Path]) -> list[Path]:
     # A server's clock may be ahead of ours, so a file's date can shorten this wait but never prolong it.
     youngest = max(changed for _, changed in before.values())
     time.sleep(min(QUIET_SECONDS, max(0, youngest + QUIET_SECONDS - time.time())))
-    held = _open_for_writing()
 
     def is_finished(path: Path, changed: float) -> bool:
-        # An editor holds a saved workbook open, but a workbook that has its end is whole.
-        if zipfile.is_zipfile(path):
-            return True
-        return str(path.resolve()) not in held and (time.time() - changed > STALLED_SECONDS or _ends_well(path))
+        return time.time() - changed > STALLED_SECONDS or zipfile.is_zipfile(path) or _ends_well(path)
 
     return [path for path, state in before.items() if _state(path) == state and is_finished(path, state[1])]
 
@@ -65,12 +59,6 @@ def _ends_well(path: Path) -> bool:
     if start in (b"PAR1", b"PK\x03\x04"):
         return start == end
     return end.rstrip(b"\0").endswith((b"\n", b"\r", b"]", b"}"))
-
-
-def _open_for_writing() -> set[str]:
-    """By the processes that we can see. Only Linux tells the mode."""
-    files = (file for process in psutil.process_iter(["open_files"]) for file in process.info["open_files"] or ())
-    return {file.path for file in files if getattr(file, "mode", "w") != "r"}
 
 
 def take_in(project: ProjectFolder, drop_folder: Path) -> list[str]:

@@ -110,11 +110,21 @@ def test_a_stalled_upload_is_left_until_it_is_whole(job, suffix):
     assert len(job.labels) == 2
 
 
-def test_a_file_that_is_open_or_growing_or_a_download_is_left(job):
+def test_an_upload_that_pauses_between_lines_loses_nothing(job):
+    job.project.new_rows.mkdir()
+    with (job.project.new_rows / "more.csv").open("w") as rows, (job.project.inbox / "open.csv").open("w") as answers:
+        rows.write("id,size,weight\n")
+        answers.write("id,label\n")
+        for number in (1, 2):
+            print(f"n{number},{number}.5,2.5", file=rows, flush=True)
+            print(f"t{number},big", file=answers, flush=True)
+            assert arrive(job) == "Took in 1 new row and 1 answer."
+    assert (job.state.rows, job.labels) == (6, {"t1": "big", "t2": "big"})
+
+
+def test_a_file_that_is_growing_or_a_download_is_left(job):
     (job.project.inbox / "answers.csv.crdownload").write_text("id,label\nt1,big\n")
-    with (path := job.project.inbox / "open.csv").open("w") as file:
-        print("id,label\nt2,big", file=file, flush=True)
-        assert arrive(job) == "Still being written, and left for the next run: 1 file."
+    path = job.project.inbox / "growing.csv"
     done = threading.Event()
 
     def grow():
