@@ -27,30 +27,23 @@ def measure(probs: NDArray[np.float32], targets: NDArray[np.int64], positive: in
 
     A target past the last class is one that the pool lacks, and gets a probability of zero.
     """
-    classes = max(probs.shape[1], int(targets.max()) + 1)
-    padded = np.pad(probs.astype(np.float64), [(0, 0), (0, classes - probs.shape[1])])
-    predicted, confidence = padded.argmax(1), padded.max(1)
-    correct, of_target = predicted == targets, padded[np.arange(len(targets)), targets]
+    from sklearn import metrics
 
-    support, claimed = np.bincount(targets, minlength=classes), np.bincount(predicted, minlength=classes)
-    f1 = 2 * np.bincount(targets, correct, classes) / np.maximum(support + claimed, 1)
+    labels = np.arange(max(probs.shape[1], int(targets.max()) + 1, 2))
+    padded = np.pad(probs.astype(np.float64), [(0, 0), (0, len(labels) - probs.shape[1])])
+    padded /= padded.sum(1, keepdims=True)
+    predicted, confidence = padded.argmax(1), padded.max(1)
     bins = np.clip(np.ceil(confidence * _BINS).astype(int) - 1, 0, _BINS - 1)
-    metrics = {
-        "f1_weighted": f1 @ support / len(targets),
-        "f1_macro": f1[support + claimed > 0].mean(),
-        "accuracy": correct.mean(),
-        "brier": (np.square(padded).sum(1) - 2 * of_target + 1).mean(),
-        "log_loss": -np.log(np.maximum(of_target, 1e-15)).mean(),
-        "ece": np.abs(np.bincount(bins, correct - confidence)).sum() / len(targets),
+    found = {
+        "f1_weighted": metrics.f1_score(targets, predicted, average="weighted"),
+        "f1_macro": metrics.f1_score(targets, predicted, average="macro"),
+        "accuracy": metrics.accuracy_score(targets, predicted),
+        "brier": metrics.brier_score_loss(targets, padded, labels=labels, scale_by_half=False),
+        "log_loss": metrics.log_loss(targets, np.maximum(padded, 1e-15), labels=labels),
+        "ece": np.abs(np.bincount(bins, (predicted == targets) - confidence)).sum() / len(targets),
     }
     if positive is not None:
-        metrics |= _ranking(padded[:, positive], targets == positive)
-    return {name: float(value) for name, value in metrics.items()}
-
-
-def _ranking(scores: NDArray[np.float64], truth: NDArray[np.bool_]) -> dict[str, float]:
-    from sklearn.metrics import average_precision_score, roc_auc_score
-
-    if truth.all() or not truth.any():
-        return {"auroc": np.nan, "auprc": np.nan}
-    return {"auroc": roc_auc_score(truth, scores), "auprc": average_precision_score(truth, scores)}
+        truth, scores = targets == positive, padded[:, positive]
+        for name, rank in (("auroc", metrics.roc_auc_score), ("auprc", metrics.average_precision_score)):
+            found[name] = rank(truth, scores) if 0 < truth.mean() < 1 else np.nan
+    return {name: float(value) for name, value in found.items()}
