@@ -22,6 +22,7 @@ STUDIES = {
     "predict": speed_peers.predict,
     "paper": speed_paper.paper_round,
     "choosing": speed_choosing.against_peers,
+    "classes": speed_choosing.without_peers,
     "overhead": speed_commands.overhead,
     "large": speed_commands.large_pool,
     "start": speed_commands.start_up,

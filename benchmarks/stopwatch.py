@@ -46,13 +46,13 @@ def slower(what, ours, rival, theirs, most):
     )
 
 
-def seconds(call, patience=1.0):
+def seconds(call, patience=1.0, clock=time.perf_counter):
     """The median of as many calls as fit in `patience` seconds, and one at least."""
     times = []
     while sum(times) < patience:
-        start = time.perf_counter()
+        start = clock()
         call()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return statistics.median(times)
 
 
