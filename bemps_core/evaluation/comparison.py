@@ -17,6 +17,7 @@ from bemps_core.evaluation.curves import (
     Results,
     comparable,
     group,
+    overlap,
     progress,
     shared_counts,
 )
@@ -147,19 +148,22 @@ def measure_panel(title: str, group: Group, panels: int) -> Panel:
     source = next(iter(group.sources.values()))
     metric, sign = source.metric, direction(source.metric)
     done = {name: progress(rows) for name, rows in group.rows.items()}
-    names, shared = comparable(done)
-    seeds = {name: shared.seeds if name in names else comparable({name: done[name]})[1].seeds for name in done}
-    curves = {name: Curve.from_rows(rows, seeds[name]) for name, rows in group.rows.items()}
+    names = comparable(done)
+    seeds, _ = overlap([done[name] for name in names])
+    curves = {
+        name: Curve.from_rows(rows, seeds if name in names else overlap([done[name]])[0])
+        for name, rows in group.rows.items()
+    }
     counts = shared_counts([curves[name].labels for name in names])
     areas = {name: sign * curves[name].at(metric, counts).mean(1) for name in names}
     ranked = sorted(names, key=lambda name: -areas[name].mean())
     reference = RANDOM if RANDOM in names else ranked[0]
-    leads = panel_leads(areas, shared.seeds, source.test_rows, panels) if len(counts) > 1 else {}
+    leads = panel_leads(areas, seeds, source.test_rows, panels) if len(counts) > 1 else {}
     gains = {a: Interval(sign * lead.mean, lead.margin) for (a, b), lead in leads.items() if b == reference}
     random = curves[RANDOM] if reference == RANDOM and len(counts) > 1 else None
     series = {name: read_figures(curves[name], metric, counts, gains.get(name), random) for name in ranked}
-    left_out = omissions(done, names, shared.seeds, counts)
-    return Panel(title, metric, shared.seeds, counts, series, reference, leads, curves, group.sources, left_out)
+    left_out = omissions(done, names, seeds, counts)
+    return Panel(title, metric, seeds, counts, series, reference, leads, curves, group.sources, left_out)
 
 
 def read_figures(curve: Curve, metric: str, counts: Array, gain: Interval | None, random: Curve | None) -> Series:
@@ -223,9 +227,14 @@ def place(panel: Panel, name: str, source: Results, without: list[tuple[Panel, R
 
 def verdict(panels: Sequence[Panel]) -> list[str]:
     """The finding, then what qualifies it or would settle it."""
-    tested = [panel for panel in panels if panel.leads]
+    tested, ran = [panel for panel in panels if panel.leads], {name for panel in panels for name in panel.curves}
     if not tested:
-        return [why_untested(panels)]
+        if len(ran) == 1:
+            return [f"Only {min(ran)} was run, so there is nothing to compare it with. Add another with --strategy."]
+        return [
+            "Nothing could be tested. That takes two strategies with the same data, settings and --seeds, "
+            "--rounds of 1 or more, and a leading metric that is defined on the test set."
+        ]
     leads = average_leads([panel.leads for panel in tested])
     names, best = list(dict.fromkeys(name for name, _ in leads)), winner(leads)
     metrics = {METRIC_NAMES[panel.metric] for panel in tested}
@@ -235,25 +244,12 @@ def verdict(panels: Sequence[Panel]) -> list[str]:
     sentences = [f"{best} won on {scope}." if best else f"{seeds} cannot tell which is best on {scope}."]
     sentences += against(RANDOM if RANDOM in names else best, leads)
     if not best:
-        sentences += what_would_settle(leads, names)
+        sentences.append(what_would_settle(leads, names))
     if len(tested) > 1:
         sentences += exceptions(tested, best)
-    if untested := sorted({name for panel in panels for name in panel.curves} - set(names)):
+    if untested := sorted(ran - set(names)):
         sentences.append(f"{_with_and(untested)} could not be tested.")
     return sentences
-
-
-def why_untested(panels: Sequence[Panel]) -> str:
-    if counts := [len(panel.counts) for panel in panels if len(panel.series) > 1]:
-        if max(counts) == 1:
-            return "There are too few rounds to compare, as the runs share only their start. Raise --rounds."
-        return "The leading metric is undefined on this test set. Choose another with --set metric=NAME."
-    if any(len(panel.curves) > 1 for panel in panels):
-        return "The runs share too few seeds or rounds to be compared. Run them all with the same --seeds and --rounds."
-    names = list(dict.fromkeys(name for panel in panels for name in panel.curves))
-    if len(names) == 1:
-        return f"Only {names[0]} was run, so there is nothing to compare it with. Add another with --strategy."
-    return "No two strategies were run on the same data with the same settings, so none can be compared."
 
 
 def against(reference: str | None, leads: Leads) -> list[str]:
@@ -277,30 +273,19 @@ def exceptions(panels: Sequence[Panel], best: str | None) -> list[str]:
     return sentences
 
 
-def what_would_settle(leads: Leads, names: list[str]) -> list[str]:
-    """Advice on the pairs that keep the series with the most leads from winning."""
+def what_would_settle(leads: Leads, names: list[str]) -> str:
+    """Advice on the closest rival of the series with the most leads."""
     first = max(names, key=lambda name: sum(lead.mean > 0 for (a, _), lead in leads.items() if a == name))
     rivals = {b: lead for (a, b), lead in leads.items() if a == first and not abs(lead.mean) > lead.margin}
-    seeds = min((len(lead.by_seed) for lead in rivals.values()), default=0)
-    if seeds == 1:
-        return [f"A gap on one seed may be chance. Run them all with --seeds {FEW_SEEDS}."]
-    needed = {name: max(count, FEW_SEEDS) for name, lead in rivals.items() if (count := lead.seeds_needed())}
-    sentences = []
-    if needed:
-        name = max(needed, key=lambda name: needed[name])
-        sentences.append(
-            f"The areas of {first} and {name} differ by {rivals[name]}, which may be chance. If that gap is real, "
-            f"about {needed[name]} seeds would show it: run them all with --seeds {needed[name]}."
-        )
-    if close := [name for name in rivals if name not in needed]:
-        advice = f"Run them all with --seeds {FEW_SEEDS} for a closer look." if seeds < FEW_SEEDS and not needed else ""
-        sentences.append(
-            f"So far {first} is so close to {_with_and(close)} that even {MOST_SEEDS} seeds might not part them. "
-            + (advice or "More --rounds may open a gap.")
-        )
-    if apart := [name for name in names if name != first and (first, name) not in leads]:
-        sentences.append(f"To compare {first} with {_with_and(apart)}, run them on the same data and settings.")
-    return sentences
+    if not rivals:
+        return "To compare every pair, run them all on the same data and settings."
+    if min(len(lead.by_seed) for lead in rivals.values()) < FEW_SEEDS:
+        return f"A gap on so few seeds may be chance. Run them all with --seeds {FEW_SEEDS}."
+    rival = min(rivals, key=lambda name: abs(rivals[name].mean) / rivals[name].deviation)
+    gap = f"The areas of {first} and {rival} differ by {rivals[rival]}, which may be chance."
+    if needed := rivals[rival].seeds_needed():
+        return f"{gap} If that gap is real, about {needed} seeds would show it: run them all with --seeds {needed}."
+    return f"{gap} They are so close that even {MOST_SEEDS} seeds might not part them. More --rounds may open a gap."
 
 
 def _with_and(names: Sequence[str]) -> str:

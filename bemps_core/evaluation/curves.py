@@ -215,13 +215,6 @@ def numbered(names: Sequence[str]) -> list[str]:
     return [f"{name} ({names[: i + 1].count(name)})" if counts[name] > 1 else name for i, name in enumerate(names)]
 
 
-@dataclass(frozen=True)
-class Overlap:
-    seeds: list[int]
-    rounds: int
-    """After the first shared count."""
-
-
 def progress(rows: pd.DataFrame) -> Progress:
     seeds, labels = rows["seed"].to_numpy(), rows["n_labels"].to_numpy(float)
     return {int(seed): np.sort(labels[seeds == seed]) for seed in np.unique(seeds)}
@@ -234,15 +227,15 @@ def shared_counts(labels: Sequence[Array]) -> Array:
     return min(within, key=len)
 
 
-def overlap(series: Sequence[Progress]) -> Overlap | None:
-    """The shared seeds that keep the most measurements when all are cut to the shortest of them."""
-    seeds = sorted(set.intersection(*(set(one) for one in series)))
+def overlap(series: Sequence[Progress]) -> tuple[list[int], int]:
+    """The shared seeds that keep the most measurements when cut to the shortest, and its rounds; -1 if none do."""
+    seeds = sorted(set.intersection(*map(set, series)))
     rounds = {seed: len(shared_counts([one[seed] for one in series])) - 1 for seed in seeds}
-    options = [Overlap([s for s in seeds if rounds[s] >= n], n) for n in set(rounds.values()) if n >= 0]
-    return max(options, key=lambda o: (len(o.seeds) * o.rounds, len(o.seeds)), default=None)
+    options = [([seed for seed in seeds if rounds[seed] >= n], n) for n in set(rounds.values()) if n >= 0]
+    return max(options, key=lambda option: (len(option[0]) * option[1], len(option[0])), default=([], -1))
 
 
-def comparable(series: Mapping[str, Progress]) -> tuple[list[str], Overlap]:
+def comparable(series: Mapping[str, Progress]) -> list[str]:
     """The series to compare, without any that would leave the others nothing to compare or to test."""
     runs = Counter(seed for one in series.values() for seed in one)
 
@@ -251,10 +244,8 @@ def comparable(series: Mapping[str, Progress]) -> tuple[list[str], Overlap]:
         longest = max(series[name].values(), key=len)
         return min(len(longest) - 1, POINTS), max(runs[seed] for seed in series[name]), longest[-1]
 
-    kept: list[str] = []
-    best = Overlap([], 0)
+    kept, needed = list[str](), 0
     for name in sorted(series, key=promise, reverse=True):
-        joint = overlap([series[other] for other in [*kept, name]])
-        if joint and joint.rounds >= min(best.rounds, POINTS if len(kept) > 1 else 1):
-            kept, best = [*kept, name], joint
-    return [name for name in series if name in kept], best
+        if (rounds := overlap([series[other] for other in [*kept, name]])[1]) >= needed:
+            kept, needed = [*kept, name], min(rounds, POINTS if kept else 1)
+    return [name for name in series if name in kept]

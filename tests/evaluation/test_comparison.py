@@ -35,7 +35,7 @@ def run(results, line):
         ({"a": NOISY, "random": LEVEL}, None, "5 seeds cannot tell which is best on weighted F1."),
         ({"a": AHEAD, "b": AHEAD[::-1], "random": LEVEL}, None, "and b (by 0.100 ± 0.007) ahead of random."),
         ({"a": [0.2], "random": [0]}, None, "may be chance. Run them all with --seeds 5."),
-        ({"a": [0, 0], "random": [0, 0]}, None, "Run them all with --seeds 5 for a closer look."),
+        ({"a": [0, 0], "random": [0, 0]}, None, "Run them all with --seeds 5."),
         ({"a": LEVEL, "random": LEVEL}, None, "even 100 seeds might not part them"),
         ({"a": AHEAD}, None, "Only a was run"),
     ],
@@ -90,7 +90,7 @@ def test_panels_can_settle_together_what_none_does_alone(run):
     [
         ({"a": LEVEL, "random": AHEAD}, None, "On news alone, a won. On films alone, random won."),
         ({"a": LEVEL, "random": [0.02] * 5}, "a", "On films alone, random won."),
-        ({"b": AHEAD, "random": LEVEL}, None, "To compare a with b, run them on the same data and settings."),
+        ({"b": AHEAD, "random": LEVEL}, None, "To compare every pair, run them all on the same data and settings."),
     ],
 )
 def test_panels_that_disagree_are_named(run, films, winner, said):
@@ -110,7 +110,7 @@ def test_the_lower_loss_wins(run):
     assert (comparison.winner, comparison.panels[0].series["a"].gain.mean) == ("a", pytest.approx(-0.1))
 
 
-@pytest.mark.parametrize(("rounds", "said"), [(0, "Raise --rounds."), (1, "a won")])
+@pytest.mark.parametrize(("rounds", "said"), [(0, "--rounds of 1 or more"), (1, "a won")])
 def test_the_verdict_needs_one_round_and_the_papers_matrix_five(run, rounds, said):
     whole = run({"a": AHEAD, "random": LEVEL})
     comparison = compare([replace(whole, curves=whole.curves[whole.curves["round"] <= rounds])])
