@@ -5,11 +5,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from bemps_core.errors import UserError
 
 _FEW_CLASSES = 16
+_EXACT_WIDTH, _EXACT_ELEMENTS, _DIRECTIONS = 2048, 2**26, 256
+"""Sparse features are kept whole up to the first two, and cut to so many directions past them."""
 # Elements in one intermediate: a CPU's should stay in its cache, and a GPU needs enough to keep it busy.
 _CHUNK = {"cpu": 2**20, "cuda": 2**27}
 
@@ -19,6 +22,29 @@ def as_floats(values: Any) -> Tensor:
     # torch shares memory with neither read-only nor reversed arrays.
     tensor = values if isinstance(values, Tensor) else torch.from_numpy(np.require(values, None, ["C", "W"]))
     return tensor.detach() if tensor.dtype == torch.float64 else tensor.detach().float()
+
+
+def dense_features(features: Any) -> NDArray[np.floating]:
+    """Few dense columns with the inner products of a SciPy sparse matrix's rows, which are all that strategies read.
+
+    If it is both long and wide they are those of its leading singular vectors, as in latent semantic analysis.
+    """
+    from sklearn.utils.extmath import randomized_svd
+
+    rows, width = features.shape
+    features = features.tocsr().astype(np.float64 if features.dtype == np.float64 else np.float32, copy=False)
+    finite(as_floats(features.data), "features")
+    dense: NDArray[np.floating]
+    if width <= _DIRECTIONS or (width <= _EXACT_WIDTH and rows * width <= _EXACT_ELEMENTS):
+        dense = features.toarray()
+    elif rows <= _EXACT_WIDTH:
+        values, vectors = np.linalg.eigh((features.astype(np.float64) @ features.T).toarray())
+        dense = (vectors * np.sqrt(values.clip(0))).astype(features.dtype)
+    else:
+        # Hashed features have millions of columns, most of them empty.
+        used = features[:, np.union1d(features.indices, [0])].astype(np.float32)
+        dense = used @ randomized_svd(used, _DIRECTIONS, n_iter=3, random_state=0)[2].T
+    return dense
 
 
 def finite(tensor: Tensor, name: str) -> Tensor:

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 
-from bemps_core.acquisition.arrays import as_rows
+from bemps_core.acquisition.arrays import as_rows, dense_features
 from bemps_core.acquisition.bemps import Gains
 from bemps_core.acquisition.pool import Picks, Pool, make_pool
 from bemps_core.acquisition.strategies import FEATURES, Options, Strategy, find_strategy, from_function
@@ -33,7 +34,8 @@ def select(
     """Choose `n` distinct rows to label, or all that are left if there are fewer.
 
     `probs` is [members, rows, classes] and `features` [rows, width], as NumPy arrays or as tensors, on whose
-    device the work is done. `labelled` and `pending` are row indices that are never returned. `estimation`
+    device the work is done. `features` may also be a SciPy sparse matrix; one of more than 2,048 rows and columns is
+    cut to its 256 leading directions. `labelled` and `pending` are row indices that are never returned. `estimation`
     holds the indices of the estimation pool, by default drawn from `seed`. `options` are those of `Options`.
     """
     chosen = find_strategy(strategy) if isinstance(strategy, str) else from_function(strategy, repr(strategy))
@@ -43,9 +45,14 @@ def select(
         raise UserError(f"{strategy} needs probs: [members, rows, classes].")
     if features is None and set(FEATURES) & set(chosen.needs):
         raise UserError(f"{strategy} needs features: [rows, width].")
+    size = None
+    if issparse(features) and features.ndim == 2:
+        size = features.shape[0] if probs is None else None
+        features = dense_features(features) if set(FEATURES) & set(chosen.needs) else None
     pool = make_pool(
         probs,
         features,
+        size=size,
         labelled=labelled,
         pending=pending,
         estimation=estimation,
