@@ -17,10 +17,13 @@ _EXACT_WIDTH, _EXACT_ELEMENTS, _DIRECTIONS = 2048, 2**26, 256
 _CHUNK = {"cpu": 2**20, "cuda": 2**27}
 
 
-def as_floats(values: Any) -> Tensor:
+def as_floats(values: Any, name: str) -> Tensor:
     """float64 stays; every other type becomes float32."""
-    # torch shares memory with neither read-only nor reversed arrays.
-    tensor = values if isinstance(values, Tensor) else torch.from_numpy(np.require(values, None, ["C", "W"]))
+    try:
+        # torch shares memory with neither read-only nor reversed arrays.
+        tensor = values if isinstance(values, Tensor) else torch.from_numpy(np.require(values, None, ["C", "W"]))
+    except (TypeError, ValueError) as error:
+        raise UserError(f"{name} must be an array of numbers, but this {type(values).__name__} is not.") from error
     return tensor.detach() if tensor.dtype == torch.float64 else tensor.detach().float()
 
 
@@ -33,8 +36,7 @@ def dense_features(features: Any) -> NDArray[np.floating]:
 
     rows, width = features.shape
     features = features.tocsr().astype(np.float64 if features.dtype == np.float64 else np.float32, copy=False)
-    finite(as_floats(features.data), "features")
-    dense: NDArray[np.floating]
+    finite(as_floats(features.data, "features"), "features")
     if width <= _DIRECTIONS or (width <= _EXACT_WIDTH and rows * width <= _EXACT_ELEMENTS):
         dense = features.toarray()
     elif rows <= _EXACT_WIDTH:
@@ -44,7 +46,7 @@ def dense_features(features: Any) -> NDArray[np.floating]:
         # Hashed features have millions of columns, most of them empty.
         used = features[:, np.union1d(features.indices, [0])].astype(np.float32)
         dense = used @ randomized_svd(used, _DIRECTIONS, n_iter=3, random_state=0)[2].T
-    return dense
+    return np.asarray(dense)
 
 
 def finite(tensor: Tensor, name: str) -> Tensor:
@@ -55,7 +57,7 @@ def finite(tensor: Tensor, name: str) -> Tensor:
 
 def as_probs(values: Any, name: str = "probs") -> Tensor:
     """[members, rows, classes]; one model's [rows, classes] counts as one member."""
-    probs = as_floats(values)
+    probs = as_floats(values, name)
     if probs.ndim == 2:
         probs = probs[None]
     if probs.ndim != 3 or not len(probs):
@@ -78,11 +80,10 @@ def as_probs(values: Any, name: str = "probs") -> Tensor:
 
 def as_rows(values: Any, size: int, name: str, device: torch.device) -> Tensor:
     """Row indices, checked against the pool's size."""
-    rows = (
-        values
-        if isinstance(values, Tensor)
-        else torch.tensor(np.array(values if isinstance(values, np.ndarray) else list(values)))
-    )
+    try:
+        rows = values if isinstance(values, Tensor) else torch.tensor(np.array(list(values)))
+    except (TypeError, ValueError) as error:
+        raise UserError(f"{name} must be a list of row indices: whole numbers, counted from 0.") from error
     if len(rows) and (rows.is_floating_point() or rows.dtype == torch.bool or rows.ndim != 1):
         raise UserError(f"{name} must be a list of row indices, not a mask or fractions.")
     if len(rows) and (rows.min() < 0 or rows.max() >= size):

@@ -93,7 +93,7 @@ def make_pool(
     """Check a caller's arrays. `reserved` rows are never picked, but do not count as labelled."""
     options = options or Options()
     probs = None if probs is None else as_probs(probs)
-    features = None if features is None else as_floats(features)
+    features = None if features is None else as_floats(features, "features")
     if size is None:
         if probs is None and features is None:
             raise UserError("Pass probs or features, so that the pool's size is known.")

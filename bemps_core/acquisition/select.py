@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from bemps_core.acquisition.arrays import as_rows, dense_features
 from bemps_core.acquisition.bemps import Gains
 from bemps_core.acquisition.pool import Picks, Pool, make_pool
 from bemps_core.acquisition.strategies import FEATURES, Options, Strategy, find_strategy, from_function
-from bemps_core.errors import UserError
+from bemps_core.errors import UserError, suggest
 
 _FOCUS_SHARE = 2 / 3
 
@@ -39,8 +40,13 @@ def select(
     holds the indices of the estimation pool, by default drawn from `seed`. `options` are those of `Options`.
     """
     chosen = find_strategy(strategy) if isinstance(strategy, str) else from_function(strategy, repr(strategy))
-    if n < 0:
-        raise UserError(f"The batch size cannot be negative, but is {n}.")
+    for name, value in (("n", n), ("seed", seed)):
+        if not isinstance(value, Integral) or value < 0:
+            raise UserError(f"{name} must be a whole number from 0, not {value!r}.")
+    for name in options:
+        if name not in vars(Options()):
+            known = [*select.__annotations__, *vars(Options())]
+            raise UserError(f"select has no argument {name}. {suggest(name, set(known) - {'options', 'return'})}")
     if probs is None and {"probs", "members"} & set(chosen.needs):
         raise UserError(f"{strategy} needs probs: [members, rows, classes].")
     if features is None and set(FEATURES) & set(chosen.needs):
@@ -61,7 +67,7 @@ def select(
     )
     if "members" in chosen.needs and len(pool.probs) < 2:
         raise UserError(f"{strategy} compares members, so probs must hold two or more. For one model try margin.")
-    return choose(chosen, pool, n).rows.cpu().numpy()
+    return choose(chosen, pool, int(n)).rows.cpu().numpy()
 
 
 def choose(strategy: Strategy, pool: Pool, n: int, gains: Gains | None = None) -> Picks:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
+from numbers import Real
 from typing import Any, Literal, TypeVar, get_args
 
 from bemps_core.errors import UserError, suggest
@@ -35,8 +36,8 @@ class Options:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if not value > 0:
-                raise UserError(f"{name} must be above 0, not {value}.")
+            if not (isinstance(value, Real) and float(value) > 0):
+                raise UserError(f"{name} must be a number above 0, not {value!r}.")
         if self.top_fraction > 1:
             raise UserError(f"top_fraction must be at most 1, not {self.top_fraction}.")
 

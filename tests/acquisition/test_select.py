@@ -106,11 +106,20 @@ def test_the_estimation_pool_stays_the_same_as_labels_arrive():
         ("margin", {"labelled": [10]}, "outside the pool"),
         ("margin", {"labelled": np.ones(10, bool)}, "not a mask"),
         ("core-mse", {"top_fraction": 2}, "at most 1"),
+        ("core-mse", {"top_fraction": "half"}, "^top_fraction must be a number"),
+        ("margin", {"labeled": [1]}, 'no argument labeled. Did you mean "labelled"'),
+        ("margin", {"n": -1}, "^n must be a whole number"),
+        ("margin", {"n": 2.5}, "^n must be a whole number"),
+        ("margin", {"seed": None}, "^seed must be a whole number"),
+        ("margin", {"pending": ["a"]}, "^pending must be a list of row indices"),
+        ("margin", {"labelled": 3}, "^labelled must be a list of row indices"),
+        ("margin", {"probs": [[1], [0.5, 0.5]]}, "^probs must be an array of numbers"),
+        ("badge", {"features": ["a text"] * 10}, "^features must be an array of numbers"),
     ],
 )
 def test_bad_arguments_are_named(ensemble, name, arguments, message):
     with pytest.raises(UserError, match=message):
-        select(name, 2, **{"probs": ensemble(3, 10, 2), **arguments})
+        select(name, **{"n": 2, "probs": ensemble(3, 10, 2), **arguments})
 
 
 def test_strategies_and_learners_import_on_a_bare_machine():
