@@ -156,10 +156,11 @@ def beta_family(alpha: float, beta: float) -> Rule:
     slopes = torch.cat([values.diff(), values.new_zeros(1)])
 
     def rule(probs: Tensor) -> Tensor:
-        position = (probs * _STEPS).clamp_(0, _STEPS)
+        # Classes come first in memory, so this flattens without a copy.
+        position = (probs.movedim(-1, 0) * _STEPS).clamp_(0, _STEPS)
         below = position.int().flatten()
-        value, slope = (table.to(probs).index_select(0, below).view(probs.shape) for table in (values, slopes))
-        return value.addcmul_(slope, position.frac_()).sum(-1)
+        value, slope = (table.to(probs).index_select(0, below).view(position.shape) for table in (values, slopes))
+        return value.addcmul_(slope, position.frac_()).sum(0)
 
     return rule
 
