@@ -65,9 +65,8 @@ def rule_gains(rule: str | Rule, pool: Pool, least: int = 0) -> Gains:
 
 def _gains_at(points: Tensor, rule: str | Rule, pool: Pool, least: int) -> Gains:
     """Algorithm 1 for every candidate, or for a sample of as many as the cap allows, and of `least` at least."""
-    rows, pairs = pool.candidates, max(pool.probs.shape[2] ** 2, _LEAST_PAIRS)
-    if len(rows) > (cap := max(_MOST_TERMS // (points.shape[1] * pairs), least, 1)):
-        rows = rows[pool.generator().choice(len(rows), cap, replace=False)].sort().values
+    pairs = max(pool.probs.shape[2] ** 2, _LEAST_PAIRS)
+    rows = pool.sample(max(_MOST_TERMS // (points.shape[1] * pairs), least, 1))
     probs, start = pool.probs[:, rows].float(), 0
     vectors = probs.new_empty(len(rows), points.shape[1])
     for chunk in gain_chunks(probs, points.float(), rule):

@@ -14,6 +14,9 @@ from bemps_core.acquisition.kmeans import representatives
 from bemps_core.acquisition.pool import Picks, Pool, Scores, largest, pick_greedily
 from bemps_core.acquisition.uncertainty import closeness
 
+_CLUSTERED = 10_000
+"""The most candidates whose features are clustered, or 20 for each pick if that is more."""
+
 
 def random(pool: Pool, n: int) -> Picks:
     """The next free rows of one shuffle of the pool, so every batch size passes through the same labels."""
@@ -21,12 +24,14 @@ def random(pool: Pool, n: int) -> Picks:
 
 
 def embedding_kmeans(pool: Pool, n: int) -> Picks:
-    return _unscored(representatives(pool.features, pool.candidates, n, pool.generator()))
+    rows = pool.sample(max(_CLUSTERED, 20 * n))
+    return _unscored(representatives(pool.features, rows, n, pool.generator()))
 
 
 def alps(pool: Pool, n: int) -> Picks:
     """`features` holds each row's surprisal at some of its tokens."""
-    return _unscored(representatives(normalize(pool.features), pool.candidates, n, pool.generator()))
+    rows = pool.sample(max(_CLUSTERED, 20 * n))
+    return _unscored(representatives(normalize(pool.features), rows, n, pool.generator()))
 
 
 def dmbal(pool: Pool, n: int) -> Picks:

@@ -14,15 +14,13 @@ from bemps_core.acquisition.arrays import chunk_rows
 _MAX_ITERATIONS = 100
 _FITTED = 65_536
 """More points than this would barely move the centres, so those are fitted on a sample."""
-_NARROW, _WIDE_FITTED, _WIDE_SEEDED = 64, 16_384, 4096
-"""Wider points cost more, so their sample is smaller, and the centres start from a part of it."""
 _TOLERANCE = 3e-3
 """Stop once an iteration lowers the inertia by less than this share."""
 
 
 def representatives(points: Tensor, rows: Tensor, k: int, generator: np.random.Generator) -> Tensor:
     """`k` distinct ones of `rows`, whose `points` are nearest their k-means centres: [points, width], [rows] -> [k]."""
-    fitted, chosen = max(_FITTED if points.shape[1] <= _NARROW else _WIDE_FITTED, 20 * k), list[int]()
+    fitted, chosen = max(_FITTED, 20 * k), list[int]()
     sample = rows[generator.choice(len(rows), fitted, replace=False)] if len(rows) > fitted else rows
     step = chunk_rows(points, 4 * (points.shape[1] + k))
     for centres in kmeans(points.index_select(0, sample), k, generator).double().split(max(1, 2**26 // len(rows))):
@@ -45,8 +43,7 @@ def kmeans(points: Tensor, k: int, generator: np.random.Generator) -> Tensor:
     # With [x, 1, |x|²] here and [−2c, |c|², 1] for a centre, one product gives the squared distances.
     lifted = torch.cat([unit, torch.ones_like(unit[:, :1]), unit.square().sum(1, keepdim=True)], 1)
     columns = lifted.T.contiguous()
-    some = slice(None, None, 1 if points.shape[1] <= _NARROW else max(1, len(unit) // max(_WIDE_SEEDED, 20 * k)))
-    centres = unit[some][_seeds(_as_centres(unit[some]), columns[:, some].contiguous(), k, generator)]
+    centres = unit[_seeds(_as_centres(unit), columns, k, generator)]
     previous = math.inf
     for _ in range(_MAX_ITERATIONS):
         distances = _as_centres(centres) @ columns

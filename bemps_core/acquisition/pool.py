@@ -59,6 +59,12 @@ class Pool:
         """
         return np.random.default_rng([self.seed, 3, len(self.taken)])
 
+    def sample(self, most: int) -> Tensor:
+        """The candidates in order, or so many of them at random if there are more."""
+        if len(self.candidates) <= most:
+            return self.candidates
+        return self.candidates[self.generator().choice(len(self.candidates), most, replace=False)].sort().values
+
     def top(self, scores: Any, n: int) -> Picks:
         """The `n` candidates with the largest scores, given one for each row; ties go to the earlier row."""
         scores = torch.as_tensor(scores, device=self.candidates.device).detach()

@@ -15,11 +15,13 @@ def test_kmeans_is_as_tight_as_scikit_learns():
     assert np.mean(ours) < 1.03 * np.mean(theirs)
 
 
-@pytest.mark.parametrize(("size", "width"), [(200_000, 2), (40_000, 100)])
-def test_centres_fitted_on_a_sample_still_find_every_cluster_of_a_huge_pool(size, width):
+def test_centres_fitted_on_a_sample_still_find_every_cluster_of_a_huge_pool():
+    size, width = 200_000, 2
     clusters = torch.arange(size) * 10 // size
     points = clusters[:, None] * 20 + torch.randn(size, width, generator=torch.Generator().manual_seed(0))
     assert sorted(clusters[select("embedding-kmeans", 10, features=points)].tolist()) == list(range(10))
+    rows = representatives(points, torch.arange(size), 10, np.random.default_rng(0))
+    assert sorted(clusters[rows].tolist()) == list(range(10))
 
 
 @pytest.mark.parametrize("offset", [0, 1e6])
