@@ -22,6 +22,7 @@ Header = Annotated[
     bool | None, Option("--header/--no-header", help="Whether the first row names the columns, if it is not obvious.")
 ]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="Of a text file that is not UTF-8, such as cp1252.")]
+Force = Annotated[bool, Option("--force", help="Replace an existing file or model, whoever wrote or changed it.")]
 DaskAddress = Annotated[str | None, Option(metavar="ADDRESS", help="Train on the Dask cluster of this scheduler.")]
 RegisterAs = Annotated[str | None, Option(metavar="NAME", help="Register the model in MLflow under this name.")]
 Others = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Repeatable. Any other setting.")]

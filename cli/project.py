@@ -211,11 +211,12 @@ def predict(
     sheet: options.Sheet = None,
     header: options.Header = None,
     encoding: options.Encoding = None,
+    force: options.Force = False,
 ) -> None:
     """Classify the project's rows, or new ones, with every label so far."""
     from bemps.cli import results
 
-    results.predict(project, data, out, Reading(sheet, header, encoding))
+    results.predict(project, data, out, Reading(sheet, header, encoding), force)
 
 
 @commands.command()
@@ -229,6 +230,7 @@ def export(
     register_as: options.RegisterAs = None,
     fine_tune: Annotated[bool, Option("--fine-tune", help="Make the model a fine-tuned transformer.")] = False,
     base: Annotated[str | None, Option(metavar="NAME", help="The one to fine-tune. Default: the encoder.")] = None,
+    force: options.Force = False,
 ) -> None:
     """Write out the labelled rows, the answers, or a model to deploy."""
     if not (labels or answers or model or register_as):
@@ -237,7 +239,7 @@ def export(
         raise UserError("--base goes with --fine-tune, and --fine-tune with --model or --register-as.")
     from bemps.cli import results
 
-    results.export(project, labels, answers, model, register_as, fine_tune, base)
+    results.export(project, labels, answers, model, register_as, fine_tune, base, force)
 
 
 def _open(folder: Path) -> "Project":

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from bemps_core.project.training import Training
 
 
-def predict(source: Path, data: str | None, out: Path, reading: Reading) -> None:
-    check_output(out)
+def predict(source: Path, data: str | None, out: Path, reading: Reading, force: bool) -> None:
+    check_output(out, force)
     split = read_source(data, reading.expecting(*_columns(source))).train if data else None
     for note in split.notes if split else ():
         say(note)
@@ -36,10 +36,10 @@ def predict(source: Path, data: str | None, out: Path, reading: Reading) -> None
         from bemps_core.model import Model
 
         with showing_progress():
-            _write(_classified(Model.open(source), split, out), out)
+            _write(_classified(Model.open(source), split, out), out, force)
         return
     with _with_answers(source) as project, _trained(project) as training:
-        _write(training.predictions() if split is None else _classified(training.model, split, out), out)
+        _write(training.predictions() if split is None else _classified(training.model, split, out), out, force)
 
 
 def export(
@@ -50,22 +50,23 @@ def export(
     register_as: str | None,
     fine_tune: bool,
     base: str | None,
+    force: bool,
 ) -> None:
     check_registry_name(register_as)
     if labels and answers and labels.resolve() == answers.resolve():
         raise UserError("--labels and --answers name one file. Give each its own.")
     for path in filter(None, (labels, answers)):
-        check_output(path)
+        check_output(path, force)
     if model:
-        check_model_folder(model)
+        check_model_folder(model, force)
     with _with_answers(source) as project:
         if labels:
             with showing_progress():
-                _write([project.labels()], labels)
+                _write([project.labels()], labels, force)
             say(project.left_out())
         if answers:
             with showing_progress():
-                _write([project.answers()], answers, "answer")
+                _write([project.answers()], answers, force, "answer")
         if model or register_as:
             with _trained(project) as training:
                 from bemps.tracking.models import register_model, save_model
@@ -73,7 +74,7 @@ def export(
 
                 trained = training.fine_tuned(base) if fine_tune else training.model
                 if model:
-                    save_model(trained, model)
+                    save_model(trained, model, force)
                     print(model.resolve())
                 if register_as:
                     print(register_model(trained, project_run(training), register_as))
@@ -108,6 +109,6 @@ def _classified(model: "Model", split: Split, out: Path) -> Iterator[pd.DataFram
     return (joined(rows.loc[chunk.index], chunk) for chunk in model.predictions(split))
 
 
-def _write(chunks: Iterable[pd.DataFrame], path: Path, unit: str = "row") -> None:
-    say(f"Wrote {counted(write_output(chunks, path), unit)}.")
+def _write(chunks: Iterable[pd.DataFrame], path: Path, force: bool, unit: str = "row") -> None:
+    say(f"Wrote {counted(write_output(chunks, path, force), unit)}.")
     print(path.resolve())

@@ -154,3 +154,12 @@ def test_a_round_speaks_to_this_machine_alone(text_job, bemps, tmp_path):
     proxies = {name: "" for name in os.environ if name.lower().endswith("_proxy")}
     bemps("next", job.project.path, env=proxies | {"PYTHONPATH": str(tmp_path / "watch")})
     assert {host.strip("b'") for host in (tmp_path / "hosts").read_text().split()} == {"127.0.0.1"}
+
+
+@pytest.mark.parametrize("command", [["predict", "--out=a.csv"], ["export", "--labels=a.csv"], ["export", "--model=m"]])
+def test_results_of_another_home_are_replaced_only_by_force(begun, bemps, tmp_path, monkeypatch, command):
+    bemps(*command, begun.project.path)
+    monkeypatch.setenv("BEMPS_HOME", str(tmp_path / "another home"))
+    assert "--force" in bemps(*command, begun.project.path, status=2).stderr
+    bemps(*command, begun.project.path, "--force")
+    bemps(*command, begun.project.path)

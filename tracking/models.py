@@ -31,8 +31,8 @@ _REQUIREMENTS = [
 ]
 
 
-def save_model(model: Model, folder: Path) -> None:
-    check_model_folder(folder)
+def save_model(model: Model, folder: Path, force: bool = False) -> None:
+    check_model_folder(folder, force)
     with scratch(folder.resolve()) as work, warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*An input example was not provided")  # It would be one of the user's rows.
         parts, draft = work / CLASSIFIER.name, work / "model"
@@ -47,7 +47,7 @@ def save_model(model: Model, folder: Path) -> None:
             pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in _REQUIREMENTS],
         )
         keep_receipt(draft)
-        check_model_folder(folder)
+        check_model_folder(folder, force)
         if folder.exists():
             folder.resolve().rename(work / "replaced")
         draft.rename(folder.resolve())

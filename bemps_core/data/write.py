@@ -37,12 +37,17 @@ def joined(theirs: pd.DataFrame, ours: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([beside(theirs, ours), ours], axis="columns")
 
 
-def check_output(path: Path) -> None:
-    """Refuse a format that cannot be written, and a file that someone else wrote or has changed since."""
+def check_output(path: Path, force: bool = False) -> None:
+    """Refuse a format that cannot be written, and unless forced, a file that is not known to be as we wrote it."""
     if path.suffix.lower() not in _WRITERS:
         raise UserError(f'{path}: "{path.suffix}" cannot be written. Use one of {", ".join(_WRITERS)}.')
-    if path.is_dir() or (path.exists() and path.stat().st_size and not is_ours(path)):
-        raise UserError(f"{path} exists, and is not as bemps wrote it. Choose another name, or delete it first.")
+    if path.is_dir():
+        raise UserError(f"{path} is a folder. Name a file.")
+    if not force and path.exists() and path.stat().st_size and not is_ours(path):
+        raise UserError(
+            f"{path} exists, and is not as bemps wrote it with this BEMPS_HOME. "
+            "Choose another name, or pass --force to replace it."
+        )
 
 
 def check_size(path: Path, rows: int, columns: int = 0) -> None:
@@ -51,9 +56,9 @@ def check_size(path: Path, rows: int, columns: int = 0) -> None:
             raise UserError(f"A sheet holds {most:,} {unit}, not {count:,}. Write a .csv or .parquet file.")
 
 
-def write_output(chunks: Chunks, path: Path) -> int:
+def write_output(chunks: Chunks, path: Path, force: bool = False) -> int:
     """Write a result, which a later one may replace, and count its rows. Only one chunk need be in memory."""
-    check_output(path)
+    check_output(path, force)
     rows = 0
 
     def counting() -> Iterator[pd.DataFrame]:
@@ -64,7 +69,7 @@ def write_output(chunks: Chunks, path: Path) -> int:
 
     with replacing(path) as temporary:
         _WRITERS[path.suffix.lower()](counting(), temporary)
-        check_output(path)  # The chunks may have taken hours.
+        check_output(path, force)  # The chunks may have taken hours.
         keep_receipt(temporary)
     return rows
 

@@ -16,10 +16,15 @@ def is_model(folder: Path) -> bool:
     return (folder / CLASSIFIER).is_dir()
 
 
-def check_model_folder(folder: Path) -> None:
-    """A model replaces an earlier one, and nothing else."""
-    if folder.is_file() or (any(folder.glob("*")) and not (is_model(folder) and is_ours(folder))):
-        raise UserError(f"{folder} holds files that are not as bemps wrote them. Name a new or empty folder.")
+def check_model_folder(folder: Path, force: bool = False) -> None:
+    """A model replaces an earlier one, and nothing else. Unless forced, that must be known to be as we wrote it."""
+    if folder.is_file() or (any(folder.glob("*")) and not is_model(folder)):
+        raise UserError(f"{folder} holds something other than a model. Name a new or empty folder.")
+    if is_model(folder) and not (force or is_ours(folder)):
+        raise UserError(
+            f"The model in {folder} is not as bemps wrote it with this BEMPS_HOME. "
+            "Name a new or empty folder, or pass --force to replace the folder and all that it holds."
+        )
 
 
 def check_registry_name(name: str | None) -> None:

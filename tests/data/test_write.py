@@ -45,8 +45,8 @@ def test_only_our_own_untouched_output_is_replaced(tmp_path):
     path.write_text(edited := path.read_text() + "mine\n")
     with pytest.raises(UserError, match="not as bemps wrote it"):
         write_output([pd.DataFrame({"a": [3]})], path)
-    with pytest.raises(UserError, match="not as bemps wrote"):
-        check_model_folder(tmp_path)
+    with pytest.raises(UserError, match="other than a model"):
+        check_model_folder(tmp_path, force=True)
     assert path.read_text() == edited
 
 
