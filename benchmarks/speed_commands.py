@@ -117,7 +117,7 @@ def select_memory(data, scratch):
     """A process that holds only what the strategy reads: for `core-mse-joint`, that is 1.5 GB of features."""
     from speed_choosing import Problem
 
-    costs = {name: [] for name in ("core-mse-joint", "core-mse", "margin")}
+    costs = {"core-mse-joint": []}
     for size in (MILLION // 10, MILLION):
         problem = Problem(size)
         for name in ("x", "members", "probs"):
