@@ -64,7 +64,8 @@ def read_lines(file: File, reading: Reading, allows_margin: bool) -> list[Table]
     limits.check_lines(file)
     text = open_text(file, reading.encoding, notes := list[str]())
     first = list(islice(filter(None, map(str.strip, text)), 1000))
-    if first and sum(is_usual_name(name.strip('"')) for name in re.split("[,;\t]", first[0])) > 1:
+    # A sentence has a space after its comma, and can still end each clause in a word such as "review".
+    if first and sum(is_usual_name(name.strip('"')) for name in re.split(r"[,;](?! \w+ )|\t", first[0])) > 1:
         return [_read(text, find_dialect(text, "\t"), file, reading, allows_margin, notes)]
     if _has_columns(first):
         return [_read(text, find_dialect(text, "\t", is_known=True), file, reading, allows_margin, notes)]

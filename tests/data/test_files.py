@@ -145,3 +145,8 @@ def test_a_bad_file_gets_one_line_with_its_name_and_the_cause(tmp_path, name, co
         (tmp_path / name).write_bytes(content)
     with pytest.raises(UserError, match=rf"\A.*{name}.*{cause}.*\Z"):
         read_file(tmp_path / name)
+
+
+def test_a_first_line_of_prose_is_no_header_whatever_its_words(tmp_path):
+    (path := tmp_path / "lines.txt").write_text("Good review, bad comment\nIt came late\nFine, thanks\n")
+    assert list(read_file(path)["text"]) == ["Good review, bad comment", "It came late", "Fine, thanks"]

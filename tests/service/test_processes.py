@@ -3,7 +3,7 @@ import sys
 
 ENDING = """
 import multiprocessing, time
-from bemps_core.children import end_descendants
+from bemps.servers.processes import end_descendants
 child = multiprocessing.get_context("fork").Process(target=time.sleep, args=[60])
 child.start()
 end_descendants()
