@@ -131,7 +131,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         with translated():
             chunks = self._model.probabilities_in_chunks(self._read(X, reset=False))
             probs = np.concatenate(list(chunks), dtype=np.float64)
-        return np.where(np.isnan(probs), self._shares, probs / probs.sum(1, keepdims=True))
+        return np.asarray(np.where(np.isnan(probs), self._shares, probs / probs.sum(1, keepdims=True)))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's likeliest class: [rows]."""

@@ -279,7 +279,7 @@ def _holds_texts(frame: pd.DataFrame) -> bool:
 
 
 def _files(given: File | Iterable[File]) -> list[File]:
-    files = [given] if isinstance(given, str | os.PathLike) or not is_list_like(given) else list(given)
+    files: list[Any] = [given] if isinstance(given, str | os.PathLike) or not is_list_like(given) else list(given)
     if not all(isinstance(file, str | os.PathLike) for file in files):
         raise UserError("answers must be a DataFrame with id and label, labels by id in a Series or a dict, or files.")
     return files

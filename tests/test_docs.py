@@ -20,10 +20,10 @@ def examples(page, language="python"):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize(("page", "size"), [("README.md", 50), ("docs/strategies.md", 10)])
-def test_the_first_example_chooses_a_batch(page, size):
+@pytest.mark.parametrize(("page", "place", "size"), [("README.md", -1, 50), ("docs/strategies.md", 0, 10)])
+def test_the_example_of_select_chooses_a_batch(page, place, size):
     names = {}
-    exec(examples(page)[0], names)
+    exec(examples(page)[place], names)
     assert len(set(names["rows"])) == size
 
 
