@@ -8,11 +8,16 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 
 from tqdm import tqdm
 
 from bemps_core import progress
 from bemps_core.errors import UserError
+
+# The Hub's client imports this too, and in a notebook it asks for widgets that our bars do not need.
+with warnings.catch_warnings(action="ignore"):
+    import_module("tqdm.auto")
 
 
 class DataWarning(UserWarning):
@@ -118,5 +123,8 @@ def translated(notes: list[str] | None = None) -> Iterator[list[str]]:
 def _bar(description: str, total: float) -> Iterator[progress.Advance]:
     is_watched = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
     shape = "{desc} {bar} {percentage:.0f}%, {remaining} left"
-    with tqdm(None, description, total, False, bar_format=shape, delay=_SLOW_SECONDS, disable=not is_watched) as bar:
+    # All on one line, because a notebook cannot move the cursor up.
+    with tqdm(
+        None, description, total, leave=False, position=0, bar_format=shape, delay=_SLOW_SECONDS, disable=not is_watched
+    ) as bar:
         yield bar.update

@@ -50,12 +50,12 @@ class Model:
         labels, is_empty = self.classes_[probs.argmax(1)], np.isnan(probs[:, 0])
         return np.where(is_empty, np.array(None), labels) if is_empty.any() else labels
 
-    def save(self, folder: str | PathLike[str]) -> None:
-        """Write an MLflow model that stands alone. It replaces a model that was saved there, and nothing else."""
+    def save(self, folder: str | PathLike[str], *, force: bool = False) -> None:
+        """Write an MLflow model that stands alone. `force` also replaces a model that is not known as your own."""
         from bemps.tracking.models import save_model
 
         with translated():
-            save_model(self._model, Path(folder).expanduser())
+            save_model(self._model, Path(folder).expanduser(), force)
 
 
 def load_model(folder: str | PathLike[str], *, trust: bool = False) -> Model:
