@@ -105,9 +105,8 @@ def find_columns(
         text = [found] if (found := _find_text(split, usable)) else []
         features = [] if text else _find_features(split, usable, label, classes, notes)
         if not text and not features:
-            raise UserError(
-                f"{split.origin} has no obvious text or features. Name them with --text-column or --feature-column."
-            )
+            fix = "Name them with --text-column or --feature-column."
+            raise UserError(" ".join([f"{split.origin} has no obvious text or features.", *notes, fix]))
     return Columns(label, id_, text, features, [name for name in rest if name not in {*text, *features}], notes)
 
 

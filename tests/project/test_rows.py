@@ -306,3 +306,8 @@ def test_an_amount_may_come_back_as_a_spreadsheet_writes_it(issued, returned, co
 def test_how_the_first_file_was_read_is_not_saved_for_later_ones(make):
     job = make(texts(["a", "b"]), encoding="cp1252", header=True)
     assert (job.project.saved_settings().encoding, job.project.saved_settings().header) == (None, None)
+
+
+def test_a_table_of_nothing_but_a_running_number_says_why_it_has_no_features(make):
+    with pytest.raises(UserError, match=r'no obvious text or features\. .*"a".*--feature-column'):
+        make(pd.DataFrame({"a": range(100), "label": ["x", "y"] * 50}))
