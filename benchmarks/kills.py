@@ -175,7 +175,8 @@ class World:
         self.interrupt("label", self.job, "--no-browser", "--port=0", meanwhile=answer)
 
     def init(self):
-        (rows := self.path(".csv")).write_text("a,label\n" + "".join(f"{n * 7 % 500},c{n % 2}\n" for n in range(500)))
+        values = [self.random.random() for _ in range(500)]
+        (rows := self.path(".csv")).write_text("a,label\n" + "".join(f"{n:.6f},c{n < 0.5}\n" for n in values))
         self.interrupt("init", job := self.path(), rows)
         if not job.exists():
             self.finish("init", job, rows)

@@ -248,7 +248,7 @@ def _find_features(
     labels = _labels(split.frame[label], classes) if label else pd.Series(None, split.frame.index, "str")
     flaws: dict[str, Callable[[pd.Series], bool]] = {
         "whose values hardly ever repeat": _names_rows,
-        "which only follows the order of the rows": _tracks_order,
+        "which looks like a running number or a time stamp": _tracks_order,
         "which says the same as the label": lambda cells: _copies_label(cells, labels),
         "which may hold the classes under other names": lambda cells: not label and _could_code(cells, classes),
     }

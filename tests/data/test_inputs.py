@@ -145,7 +145,7 @@ def features(**columns):
 def test_what_only_follows_the_rows_is_no_feature_unless_named(name, cells):
     columns = find_columns(split := table(noise=NOISE, **{name: cells}), needs_label=False)
     assert columns.features == ["noise"]
-    assert f'"{name}", which only follows the order' in columns.notes[0]
+    assert f'"{name}", which looks like a running number' in columns.notes[0]
     assert find_columns(split, feature_columns=[name], needs_label=False).features == [name]
 
 
