@@ -258,7 +258,8 @@ def test_an_export_runs_its_encoder_as_it_was_trained(build, make, messages, tmp
     trained.write(saved := tmp_path / "saved")
     shutil.rmtree(folder)
     expected = trained.probabilities(messages[["text"]][:40])
-    np.testing.assert_array_equal(Model.read(saved, False).probabilities(messages[["text"]][:40]), expected)
+    # An export multiplies the head's weights into the axes, which rounds differently.
+    np.testing.assert_allclose(Model.read(saved, False).probabilities(messages[["text"]][:40]), expected, atol=1e-6)
 
     # A manifest that does not say so is from before the authors' files were followed, or copied.
     facts = json.loads((saved / MANIFEST).read_text())
