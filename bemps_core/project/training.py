@@ -61,10 +61,9 @@ class Snapshot:
         return cls(project.path, _caught_up(project).length, settings, cluster)
 
     def including(self, ids: list[str]) -> "Snapshot":
-        cache, places = (
-            Cache(ProjectFolder(self.path).cache.resolve()),
-            StoredPool(ProjectFolder(self.path).pool).ids.get_indexer(ids),
-        )
+        folder = ProjectFolder(self.path)
+        cache = Cache(folder.cache.resolve())
+        places = StoredPool(folder.pool).ids.get_indexer(ids)
         return replace(self, also=cache.fill(cache.path("also", places.tolist()), lambda: {"places": places}))
 
     @property
