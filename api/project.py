@@ -193,7 +193,8 @@ class Project:
         with translated(self.notes) as told:
             layout = self._core.journal.read().layout
             rows = None if data is None else _source(data, layout.text, layout.features)
-            split = None if rows is None else read_source(rows, Reading(sheet, header, encoding)).train
+            reading = Reading(sheet, header, encoding).expecting(layout.text, layout.features)
+            split = None if rows is None else read_source(rows, reading).train
             told += split.notes if split else ()
             self._collect(told)
             with self._core.trained() as training:

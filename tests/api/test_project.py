@@ -287,3 +287,12 @@ def test_a_plug_in_in_someone_elses_project_needs_trust(started):
     with pytest.raises(UserError, match="trust=True"):
         started.model()
     assert Project(started.path, trust=True).model().classes == ["big", "small"]
+
+
+def test_a_file_to_predict_is_known_by_the_projects_columns(create, things, tmp_path):
+    years = things[["size", "weight"]].set_axis(["2023", "2024"], axis=1)
+    project = create(years)
+    batch = project.next_batch(30)
+    project.add_labels(batch.assign(label=np.where(batch["2023"] > 0, "big", "small")))
+    (file := tmp_path / "new.csv").write_text("2023,2024\n3,0\n-3,0\n")
+    assert list(project.predict(file)["prediction"]) == ["big", "small"]
