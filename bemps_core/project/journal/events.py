@@ -47,6 +47,15 @@ class Data:
 
 
 @dataclass(frozen=True)
+class Drift:
+    """Some of the rows that brought the pool to this size were unlike those before them."""
+
+    rows: int
+    share: float
+    """Of the added rows; an estimate."""
+
+
+@dataclass(frozen=True)
 class Cover:
     rows: int
 
@@ -183,6 +192,7 @@ class Reattribution:
 KINDS: dict[str, type] = {
     "project": Creation,
     "data": Data,
+    "drift": Drift,
     "cover": Cover,
     "class": Naming,
     "merge": Merge,

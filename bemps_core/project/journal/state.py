@@ -60,6 +60,8 @@ class JournalState:
         self.rows = self.distinct = self.covered = 0
         self.sources: set[str] = set()
         """The digests of the files that the rows came from."""
+        self.unlike: dict[int, float] = {}
+        """Where added rows were unlike the pool, about what share of them, by the pool's size with them."""
         self.classes = Classes()
         self.sheets: dict[str, Sheet] = {}
         self.cancelled: set[str] = set()
@@ -94,6 +96,8 @@ class JournalState:
                 self.rows, self.distinct = event.rows, event.distinct
                 self.sources.add(event.digest)
                 self._forget_refused()
+            case events.Drift():
+                self.unlike[event.rows] = event.share
             case events.Cover():
                 self.covered = event.rows
             case events.Naming():

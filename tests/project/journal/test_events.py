@@ -9,6 +9,7 @@ from bemps_core.project.journal.events import KINDS, Cover, Layout
 STORED = {
     "project": "id name layout",
     "data": "source rows distinct digest",
+    "drift": "rows share",
     "cover": "rows",
     "class": "number name description",
     "merge": "number into",
