@@ -47,6 +47,8 @@ def draw(state: JournalState, order: Iterable[str], taken: Container[str], n: in
     """
     asked, ids, drawn = list[str](), list[str](), state.drawn
     for row in order:
+        if row in state.reserved:  # No answer to it will come.
+            continue
         if (row not in taken and len(asked) == n) or len(ids) - len(asked) == _MOST_DRAWN:
             break
         if row not in taken:

@@ -154,6 +154,36 @@ class Estimate:
 
 
 @dataclass(frozen=True)
+class Gold:
+    """A gold set is kept from now on, in place of any other."""
+
+    name: str
+    digest: str
+    """Of the project's copy."""
+    rows: int
+    left_out: dict[str, int]
+    """The other rows of its file, by cause."""
+    reserved: list[str]
+    """The rows of the pool that are not to be asked, since they are in it."""
+
+
+@dataclass(frozen=True)
+class GoldDrop:
+    """No gold set is kept any more."""
+
+
+@dataclass(frozen=True)
+class GoldScore:
+    """How one model did on a gold set. Both are named by their digests."""
+
+    gold: str
+    model: str
+    labels: int
+    figures: dict[str, Any] | None
+    """None if the project's copy could not be read."""
+
+
+@dataclass(frozen=True)
 class Refusal:
     """The file of this name had a problem."""
 
@@ -207,6 +237,9 @@ KINDS: dict[str, type] = {
     "retraction": Retraction,
     "attribution": Reattribution,
     "estimate": Estimate,
+    "gold": Gold,
+    "gold_drop": GoldDrop,
+    "gold_score": GoldScore,
 }
 Record = Callable[[object], None]
 """Adds an event to the journal."""

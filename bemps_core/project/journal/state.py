@@ -79,6 +79,12 @@ class JournalState:
         self.keys: dict[str, int] = {}
         """The `file` of each answer from the page, by the key that the page gave it."""
         self.estimates: list[Estimate] = []
+        self.gold: events.Gold | None = None
+        self.gold_scores: list[events.GoldScore] = []
+        """On every gold set that was ever kept."""
+        self.is_gold_damaged = False
+        self.reserved = frozenset[str]()
+        """The rows that are not asked, because they are in the gold set."""
 
     def copy(self) -> "JournalState":
         """One to which events can be applied. The lists in `answers` and `draws` are replaced, never changed."""
@@ -132,6 +138,13 @@ class JournalState:
                 self._reattribute(event.answers, self.meet(event.to))
             case Estimate():
                 self.estimates.append(event)
+            case events.Gold():
+                self.gold, self.reserved, self.is_gold_damaged = event, frozenset(event.reserved), False
+            case events.GoldDrop():
+                self.gold, self.reserved = None, frozenset()
+            case events.GoldScore():
+                self.gold_scores.append(event)
+                self.is_gold_damaged = event.figures is None
         self.length += 1
         vars(self).pop("tallies", None)
 
@@ -297,8 +310,8 @@ class JournalState:
 
     @property
     def taken(self) -> set[str]:
-        """The rows that are answered or out."""
-        return self.pending | self.answers.keys()
+        """The rows that are answered, out or reserved."""
+        return self.pending | self.answers.keys() | self.reserved
 
     @property
     def round(self) -> int:
