@@ -1,4 +1,4 @@
-"""`predict` and `export`. Neither runs a round, so neither starts Prefect."""
+"""`predict` and `export`."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -9,6 +9,7 @@ import pandas as pd
 import typer
 
 from bemps.cli.display import say, showing_progress
+from bemps.cli.servers import OnDemandRunner
 from bemps.cli.status import print_outcome
 from bemps_core.data.reading import Reading
 from bemps_core.data.sources import Split, read_source
@@ -38,7 +39,7 @@ def predict(source: Path, data: str | None, out: Path, reading: Reading, force: 
         with showing_progress():
             _write(_classified(Model.open(source), split, out), out, force)
         return
-    with _with_answers(source) as project, _trained(project) as training:
+    with _with_answers(source) as project, _trained(project) as (training, _):
         _write(training.predictions() if split is None else _classified(training.model, split, out), out, force)
 
 
@@ -68,11 +69,11 @@ def export(
             with showing_progress():
                 _write([project.answers()], answers, force, "answer")
         if model or register_as:
-            with _trained(project) as training:
+            with _trained(project) as (training, runner):
                 from bemps.tracking.models import register_model, save_model
                 from bemps.tracking.runs import project_run
 
-                trained = training.fine_tuned(base) if fine_tune else training.model
+                trained = training.fine_tuned(base, runner) if fine_tune else training.model
                 if model:
                     save_model(trained, model, force)
                     print(model.resolve())
@@ -97,9 +98,9 @@ def _with_answers(source: Path) -> Iterator[Project]:
 
 
 @contextmanager
-def _trained(project: Project) -> Iterator["Training"]:
-    with showing_progress(), project.trained() as training:
-        yield training
+def _trained(project: Project) -> Iterator[tuple["Training", OnDemandRunner]]:
+    with showing_progress(), OnDemandRunner() as runner, project.trained(runner) as training:
+        yield training, runner
     for line in summary.headline(project.status()):
         say(f"The project's model: {line}")
 

@@ -29,7 +29,7 @@ from bemps_core.round.state import RoundState
 from bemps_core.round.steps import typical_rows
 from bemps_core.round.views import encode, truncation_notes
 from bemps_core.settings import Settings, idle_settings
-from bemps_core.storage.cache import is_cached, load_one
+from bemps_core.storage.cache import load_one
 
 _UNSURE, _LIKELIEST = 4000, 2000
 """What screening keeps: the rows with the smallest margins, and the likeliest of each class, in all."""
@@ -69,13 +69,29 @@ def next_batch(project: ProjectFolder, settings: Settings, request: Request, run
     return files
 
 
+def train(project: ProjectFolder, settings: Settings, runner: Runner) -> Training:
+    """Have the model of every label so far trained, with the folds of its estimate. The caller holds the lock."""
+
+    def wanted(training: Training) -> RoundState:
+        name, folds = f"{training.state.name} · model", estimate_folds(training, free_draw(training))
+        return replace(training.round, name=name, fits_model=True, predicts_pool=True, folds=folds)
+
+    state = wanted(training := Snapshot.of(project, settings.without_cluster()).training)
+    # A cluster is looked for only if there is work for it. Its device is part of a network's name in the cache.
+    if not state.is_trained() and (cluster := runner.cluster(settings, project.cache.resolve())):
+        state = wanted(training := Snapshot.of(project, settings, cluster).training)
+    if not state.is_trained():
+        runner.round(state, training.recipe, settings)
+    return training
+
+
 def doubted_rows(project: ProjectFolder, settings: Settings, most: int, runner: Runner) -> list[str]:
     """The labelled rows that a second look would ask, for a page that lists them. The caller holds the lock."""
     training = Snapshot.of(project, settings, runner.cluster(settings, project.cache.resolve())).training
     if not training.state.can_learn:
         return []
     wanted = replace(training.round, name=f"{training.state.name} · review", folds=training.folds(training.labels.rows))
-    if not all(is_cached(wanted.held_out_path(fold)) for fold in wanted.folds):
+    if not wanted.is_trained():
         runner.round(wanted, training.recipe, settings)
     return list(training.ids[search.doubted(training, training.state.pending, most)])
 

@@ -157,16 +157,16 @@ class Project(ProjectFolder):
         return export.all_answers(self)
 
     @contextmanager
-    def trained(self) -> Iterator["Training"]:
+    def trained(self, runner: Runner = HERE) -> Iterator["Training"]:
         """For its `model` and its `predictions`. Afterwards, the estimate and the report are of that model too."""
         self.journal.read().require_labels()
         settings = self.settings()
+        from bemps_core.project.advance import train
         from bemps_core.project.status.estimate import free_draw, record_estimate
-        from bemps_core.project.training import Snapshot
         from bemps_core.report.project import write_project_report
 
         with self.locked():
-            yield (training := Snapshot.of(self, settings.without_cluster()).training)
+            yield (training := train(self, settings, runner))
             record_estimate(training, free_draw(training))
             write_project_report(self, settings)
             training.prune()

@@ -17,7 +17,7 @@ from bemps_core.data.write import joined
 from bemps_core.encoders.hub import find_model
 from bemps_core.errors import UserError
 from bemps_core.features.base import Vectors
-from bemps_core.learners.base import Fitted, Labels, Learner, find_learner
+from bemps_core.learners.base import Labels, find_learner
 from bemps_core.model import Model, prediction_columns
 from bemps_core.project import subset
 from bemps_core.project.answers.export import labels_of
@@ -28,6 +28,7 @@ from bemps_core.project.pool import StoredPool, count_rows
 from bemps_core.project.status import wilson
 from bemps_core.project.subset import random_keys
 from bemps_core.round import steps
+from bemps_core.round.runner import HERE, Runner
 from bemps_core.round.setup import DaskCluster, make_recipe
 from bemps_core.round.state import RoundState
 from bemps_core.round.views import Corpus, View, encode, load_features, load_featurizer, load_vectors
@@ -168,33 +169,45 @@ class Training:
     @cached_property
     def model(self) -> Model:
         """That of every label so far."""
-        view, learner = self.recipe.inputs, self.recipe.learner
-        if encoder := view.encoder:  # It may have been trained on a cluster.
-            learner = learner.with_values({"device": encoder.device, "folder": encoder.model.folder})
-        members = [steps.load_member(self.round, member, learner) for member in learner.predictors]
-        return self._model(view, learner, members)
+        return self._model(self.round, self.recipe.inputs)
 
-    def fine_tuned(self, base: str | None) -> Model:
+    def fine_tuned(self, base: str | None, runner: Runner = HERE) -> Model:
         """A transformer trained on all but the random rows, so that they can say how good it is."""
         if not (usual := self.recipe.inputs.encoder):
             raise UserError("Only a project of texts can fine-tune a transformer.")
         encoder = replace(usual, model=find_model(base)) if base else usual
         changed = self.settings.model_dump(exclude_unset=True, include={"epochs", "learning_rate", "train_batch_size"})
-        place = {"folder": encoder.model.folder, "device": encoder.device}
+        cluster = self.recipe.cluster or runner.cluster(self.settings, self.cache.folder)
+        device = cluster.device if cluster else encoder.device
+        folder = cluster.share(encoder.model) if cluster else encoder.model.folder
+        place = {"folder": folder, "revision": encoder.model.revision, "device": device}
         learner, view = find_learner("finetune", _FINE_TUNING | changed | place), View("tokens", encoder)
         is_held = np.isin(self.labels.rows, self.rows(self.state.drawn))
         is_held &= is_held.mean() < 0.5
-        tokens, held = load_features(self.view(view)), self.labels.take(is_held)
-        model = self._model(view, learner, [learner.fit(tokens, self.labels.take(~is_held), self.seed, 0)])
-        if held:
-            right = int((model.members[0].predict_proba(tokens[held.rows]).argmax(1) == held.targets).sum())
+        state = replace(
+            self.round,
+            name=f"{self.state.name} · fine-tuning",
+            learner=learner,
+            inputs=self.view(view),
+            labels=steps.save_labels(self.cache, self.labels.take(~is_held), len(self.ids)),
+            fits_model=True,
+        )
+        runner.round(state, replace(self.recipe, learner=learner, device=device, cluster=cluster), self.settings)
+        model = self._model(state, view)
+        if held := self.labels.take(is_held):
+            predicted = model.members[0].predict_proba(load_features(state.inputs)[held.rows]).argmax(1)
+            right = int((predicted == held.targets).sum())
             progress.log.info(
                 "The fine-tuned model's accuracy is {value:.0%} ({low:.0%} to {high:.0%}) on {n} random rows that it "
                 "did not see. Compare that with bemps status before you choose it.".format(**wilson(right, len(held)))
             )
         return model
 
-    def _model(self, view: View, learner: Learner, members: list[Fitted]) -> Model:
+    def _model(self, state: RoundState, view: View) -> Model:
+        learner = state.learner
+        if encoder := view.encoder:  # It may have been trained on a cluster.
+            learner = learner.with_values({"device": encoder.device, "folder": encoder.model.folder})
+        members = [steps.load_member(state, member, learner) for member in learner.predictors]
         classes, layout = list(self.state.classes.names.values()), self.state.layout
         types, featurizer = self.pool.feature_types(layout.features), load_featurizer(self.view(view), view)
         return Model(classes, layout.text, types, featurizer, learner, members, self.seed)

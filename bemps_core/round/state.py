@@ -49,6 +49,8 @@ class RoundState:
     """Other rows that must not be picked."""
     focus: int | None = None
     """The class that matters most."""
+    fits_model: bool = False
+    """Whether the model's weights are wanted, even if they have nothing to score."""
     predicts_pool: bool = False
     """Whether the pool's predictions are wanted, whatever the strategy reads."""
     folds: tuple[Path, ...] = ()
@@ -88,10 +90,15 @@ class RoundState:
         return self.pool_outputs + rest + self.test_outputs
 
     def members_to_train(self) -> list[int]:
-        """Those that have something left to score, and no weights to do it with."""
-        missing = [output for output in self.outputs if not is_cached(self.output_path(output))]
-        members = sorted({self.learner.trained_as(output.member) for output in missing})
+        """Those that have no weights, and are wanted for the model or have something left to score."""
+        wanted = [output.member for output in self.outputs if not is_cached(self.output_path(output))]
+        wanted += self.learner.predictors if self.fits_model else []
+        members = sorted(set(map(self.learner.trained_as, wanted)))
         return [member for member in members if not is_cached(self.weights_path(member))]
+
+    def is_trained(self) -> bool:
+        """Whether the cache has all that this round would train, for its folds too."""
+        return not self.members_to_train() and all(is_cached(self.held_out_path(fold)) for fold in self.folds)
 
     def weights_path(self, member: int) -> Path:
         return self.cache.path("weights", self._training, self.learner.trained_as(member))
