@@ -18,6 +18,10 @@ Ingredient = Literal["layers", "weighting", "ngrams", "names", "self-training", 
 PRESETS: dict[str, dict[str, Any]] = {
     "fast": {
         "learner": "probe",
+        "kinds": ("text", "table"),
+        "own_settings": ("without",),
+        "also_reads": ("prior_variance",),
+        "follows_language": True,
         "strategies": ["core-mse-joint", "random"],
         "model": "intfloat/e5-small-v2",
         "max_length": 512,
@@ -26,6 +30,13 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "paper": {
         "learner": "finetune",
+        "kinds": ("text",),
+        "own_settings": (
+            *("ensemble", "validation", "validation_size", "epochs"),
+            *("patience", "patience_steps", "learning_rate", "train_batch_size"),
+        ),
+        "also_reads": ("members",),
+        "follows_language": False,
         "strategies": ["core-mse", "random"],
         "model": "distilbert/distilbert-base-uncased",
         "max_length": 128,
@@ -34,6 +45,10 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "forest": {
         "learner": "forest",
+        "kinds": ("text", "table"),
+        "own_settings": ("trees", "classifier", "classifier_options"),
+        "also_reads": (),
+        "follows_language": True,
         "strategies": ["margin", "random"],
         "model": "intfloat/e5-small-v2",
         "max_length": 512,
@@ -41,6 +56,12 @@ PRESETS: dict[str, dict[str, Any]] = {
         "all_labels": True,
     },
 }
+"""Each preset's learner, the `kinds` of data that it takes, and from `strategies` on the settings that it fills in.
+
+Its `own_settings` mean nothing to the others. It `also_reads` some that otherwise only a strategy would.
+If it `follows_language`, texts that are not English get a multilingual model in place of its own.
+"""
+_FILLED_IN = ("strategies", "model", "max_length", "start", "all_labels")
 
 COLUMNS = ("text_column", "label_column", "id_column", "feature_columns")
 READING = ("sheet", "header", "encoding")
@@ -57,16 +78,6 @@ PROJECT_SETTINGS = (
     "cover_all",
 )
 SIMULATION_SETTINGS = ("seeds", "initial", "start", "rounds", "all_labels", "metric", "validation_size", *SIZES)
-
-OWN_SETTINGS = {
-    "fast": ("without",),
-    "paper": (
-        *("ensemble", "validation", "validation_size", "epochs"),
-        *("patience", "patience_steps", "learning_rate", "train_batch_size"),
-    ),
-    "forest": ("trees", "classifier", "classifier_options"),
-}
-"""The settings that mean something to one preset's learner alone."""
 
 
 def _count(default: int | None, description: str, least: int = 1) -> Any:
@@ -164,7 +175,7 @@ class Settings(BaseModel):
     def resolved(self, kind: str) -> "Settings":
         """With the preset's values filled in, for data of this kind ("text" or "table")."""
         preset = self.preset or ("fast" if kind == "text" and not self.classifier else "forest")
-        filled = {k: v for k, v in PRESETS[preset].items() if k != "learner" and getattr(self, k) is None}
+        filled = {name: PRESETS[preset][name] for name in _FILLED_IN if getattr(self, name) is None}
         strategies = list(dict.fromkeys(self.strategies or filled["strategies"]))
         return self.model_copy(update=filled | {"preset": preset, "strategies": strategies})
 
@@ -203,23 +214,24 @@ class Settings(BaseModel):
 def check_suitable(settings: Settings, kind: str, name: str) -> None:
     """`settings` are resolved for the data called `name`."""
     needs = {strategy: find_strategy(strategy).needs for strategy in settings.strategies or []}
+    preset = PRESETS[settings.preset or ""]
     if kind == "table":
-        if settings.preset == "paper":
-            raise UserError(f"The paper preset needs text, and {name} is a table. Use --preset forest.")
+        if kind not in preset["kinds"]:
+            raise UserError(f"The {settings.preset} preset needs text, and {name} is a table. Use --preset forest.")
         for strategy in needs:
             if "surprisal" in needs[strategy]:
                 raise UserError(f"{strategy} needs text, and {name} is a table. Leave that strategy out.")
-        if settings.model != Settings(preset=settings.preset).resolved("table").model:
+        if settings.model != preset["model"]:
             raise UserError(f"--model needs text, and {name} is a table. Leave it out, or pass --text-column.")
-    for preset, names in OWN_SETTINGS.items():
-        if preset != settings.preset:
-            refuse_changed(settings, names, f"belongs to the {preset} preset, not to {settings.preset}")
+    for other, facts in PRESETS.items():
+        foreign = [setting for setting in facts["own_settings"] if setting not in preset["own_settings"]]
+        refuse_changed(settings, foreign, f"belongs to the {other} preset, not to {settings.preset}")
     if settings.classifier and not is_plugin(settings.classifier):
         raise UserError(f'Write the classifier "{settings.classifier}" as module:name, like sklearn.svm:SVC.')
     if settings.learner:
         if not is_plugin(settings.learner):
             raise UserError(f'Write the learner "{settings.learner}" as module:Class, or choose ours by --preset.')
-        refuse_changed(settings, OWN_SETTINGS[settings.preset or ""], "is not read by a learner of your own")
+        refuse_changed(settings, preset["own_settings"], "is not read by a learner of your own")
     else:
         refuse_changed(settings, ["learner_options"], "goes with the setting learner")
     plugin_source(settings.learner or settings.classifier or "")
@@ -249,7 +261,7 @@ def idle_settings(settings: Settings, kind: str) -> list[str]:
     """
     resolved = settings.resolved(kind)
     name, *others = resolved.strategies or []
-    strategy, is_paper = find_strategy(name), resolved.preset == "paper"
+    strategy, also_read = find_strategy(name), PRESETS[resolved.preset or ""]["also_reads"]
     idle = {
         "it is read only by the commands that are given a file": list(READING),
         "the rows are a table, not texts": ["max_length", "quantise"] if kind == "table" else [],
@@ -258,8 +270,8 @@ def idle_settings(settings: Settings, kind: str) -> list[str]:
         "there is one annotator": ["overlap"] if settings.annotators == 1 else [],
     }
     is_read = {
-        "members": "members" in strategy.needs or (is_paper and settings.ensemble == "models"),
-        "prior_variance": name == "core-mse-joint" or resolved.preset == "fast",
+        "members": "members" in strategy.needs or ("members" in also_read and settings.ensemble == "models"),
+        "prior_variance": name == "core-mse-joint" or "prior_variance" in also_read,
         "estimation_size": strategy.gains is not None,
         "top_fraction": strategy.gains is not None and not name.endswith("-top"),
         "score_alpha": name == "core-beta",

@@ -23,7 +23,7 @@ def with_fitting_model(settings: Settings, texts: Sequence[str], notes: list[str
     if resolved.model not in english or not (languages := foreign_languages(texts)):
         return resolved
     found = f"The texts are not all English ({languages})"
-    if settings.model or resolved.preset == "paper":
+    if settings.model or not PRESETS[resolved.preset or ""]["follows_language"]:
         notes.append(f"{found}, and {resolved.model} reads only English. Name another with --model.")
         return resolved
     notes.append(f"{found}, so the encoder is {MULTILINGUAL}.")
