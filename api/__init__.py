@@ -14,6 +14,7 @@ switch_off_telemetry()
 
 if TYPE_CHECKING:
     from bemps.classifier import Classifier
+    from bemps.evaluation import Evaluation
     from bemps.messages import DataWarning
     from bemps.model import Model, load_model
     from bemps.project import Project, Status
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Classifier",
     "DataWarning",
+    "Evaluation",
     "Fitted",
     "Learner",
     "Model",
@@ -38,6 +40,7 @@ __all__ = [
 _MODULES = {
     "Classifier": "bemps.classifier",
     "DataWarning": "bemps.messages",
+    "Evaluation": "bemps.evaluation",
     "Fitted": "bemps_core.learners.base",
     "Learner": "bemps_core.learners.base",
     "Model": "bemps.model",

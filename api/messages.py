@@ -71,7 +71,7 @@ _NEXT = re.compile(
 _ROUTINE = re.compile(
     r"(Text|Features|Ids|Labels|Classes|New classes|Also shown to annotators|Kept for the output.*?|Not a feature): "
     r"|Added |Took back |Pending again|Restored |The journal (is sound|that was there)|Another annotator disagrees"
-    r"|Kept .* as the gold set|Kept out of the batches|Dropped the gold set|Measuring on "
+    r"|Kept .* as the gold set|Kept out of the batches|Dropped the gold set|Measuring on |A model holds none"
     r"|Labels that differ only|The texts are not all English \(.*\), so|The CSV has|The fine-tuned model|Waiting for"
     r"|There is nothing to ask|[\d,]+ of [\d,]+ rows were truncated|If \".*\" holds labels"
     r"|.*: its earlier answers now count|.*: [\d,]+ (answer|label)s? saved(?!.*(out of date|retracted))"

@@ -8,11 +8,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bemps.evaluation import Evaluation, gold_source
 from bemps.messages import translated
 from bemps.values import Label, Rows, as_frame, class_values
 from bemps_core import trust as trusting
+from bemps_core.data.reading import Reading
 from bemps_core.data.sources import read_source
 from bemps_core.errors import UserError
+from bemps_core.gold.figures import evaluate_model
 from bemps_core.storage.exported import is_model, model_risks
 
 if TYPE_CHECKING:
@@ -49,6 +52,21 @@ class Model:
         probs = self.predict_proba(rows)
         labels, is_empty = self.classes_[probs.argmax(1)], np.isnan(probs[:, 0])
         return np.where(is_empty, np.array(None), labels) if is_empty.any() else labels
+
+    def evaluate(
+        self,
+        gold: pd.DataFrame | str | PathLike[str],
+        *,
+        label_column: str | int | None = None,
+        sheet: str | None = None,
+        header: bool | None = None,
+        encoding: str | None = None,
+    ) -> Evaluation:
+        """Measure it on labelled rows. Unlike a project, it cannot tell whether it learnt from any of them."""
+        with translated() as told:
+            facts = evaluate_model(self._model, gold_source(gold, Reading(sheet, header, encoding), label_column))
+            told += facts["notes"]
+            return Evaluation(facts)
 
     def save(self, folder: str | PathLike[str], *, force: bool = False) -> None:
         """Write an MLflow model that stands alone. `force` also replaces a model that is not known as your own."""

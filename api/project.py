@@ -10,6 +10,7 @@ from typing import Any, Self, TypeAlias
 import pandas as pd
 from pandas.api.types import infer_dtype, is_integer_dtype, is_list_like
 
+from bemps.evaluation import Evaluation, gold_source
 from bemps.messages import in_python, translated
 from bemps.model import Model
 from bemps.values import WHOLE, Label, Rows, as_frame, as_settings, class_values, spelt, with_class_values
@@ -201,6 +202,35 @@ class Project:
                 chunks = training.model.predictions(split) if split else training.predictions()
                 predicted = with_class_values(pd.concat(chunks, ignore_index=True), "prediction", self._class_names())
             return _joined(rows if isinstance(rows, pd.DataFrame) else split.frame, predicted) if split else predicted
+
+    def evaluate(
+        self,
+        gold: pd.DataFrame | pd.Series | Mapping[Any, Label] | File | None = None,
+        *,
+        keep: bool = False,
+        label_column: str | int | None = None,
+        sheet: str | None = None,
+        header: bool | None = None,
+        encoding: str | None = None,
+    ) -> Evaluation:
+        """Measure the model on labelled rows, which are never trained on. Those among the labels are left out.
+
+        `gold` has a column of labels, and the columns that the model reads or the project's ids. With `keep` it
+        replaces any kept gold set, and each later model is measured on it. Without `gold`, the kept one is measured.
+        """
+        with translated(self.notes) as told:
+            if keep and gold is None:
+                raise UserError("keep=True needs the gold set to keep.")
+            source = None if gold is None else gold_source(gold, Reading(sheet, header, encoding), label_column)
+            self._collect(told)
+            facts = Evaluation(self._core.evaluate(source, keep))
+            told += facts["notes"]
+            return facts
+
+    def drop_gold(self) -> None:
+        """Stop keeping a gold set. Its rows can be asked again."""
+        with translated(self.notes) as told:
+            told.append(self._core.drop_gold())
 
     def model(self, *, fine_tune: bool = False, base: str | None = None) -> Model:
         """The model of every label so far. With `fine_tune` it is a fine-tuned transformer: `base`, or the encoder."""

@@ -8,6 +8,7 @@ from datetime import timedelta
 
 from rich.console import Console, RenderableType
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.table import Table
 from rich.text import Text
 
 from bemps_core import progress
@@ -26,6 +27,18 @@ def plain(text: str, style: str = "") -> Text:
 
 def say(message: str, style: str = "") -> None:
     errors.print(plain(message, style), soft_wrap=True)
+
+
+def print_table(header: list[str], rows: list[list[str]], texts: int) -> None:
+    """The first columns are `texts`, which wrap, and the others figures."""
+    table = Table(box=None, pad_edge=False)
+    for place, name in enumerate(header):
+        table.add_column(
+            plain(name), justify="left" if place < texts else "right", overflow="fold", no_wrap=place >= texts
+        )
+    for row in rows:
+        table.add_row(*map(plain, row))
+    out.print(table, new_line_start=True)
 
 
 class _Messages(logging.Handler):

@@ -220,6 +220,38 @@ def predict(
 
 
 @commands.command()
+def evaluate(
+    project: Annotated[Path, Argument(metavar="PROJECT", help="A project, or an exported model.")],
+    file: Annotated[str | None, Argument(metavar="[FILE]", help="Labelled rows. Default: the kept gold set.")] = None,
+    as_json: Annotated[bool, Option("--json", help="For programs.")] = False,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Write the rows that were wrong here.")] = None,
+    by_class: Annotated[
+        Path | None, Option(metavar="FILE", help="Write each class's figures and the confusion matrix here.")
+    ] = None,
+    keep: Annotated[bool, Option("--keep", help="Keep it, in place of any other, and measure each round.")] = False,
+    drop: Annotated[bool, Option("--drop", help="Stop keeping a gold set.")] = False,
+    label_column: options.Column = None,
+    sheet: options.Sheet = None,
+    header: options.Header = None,
+    encoding: options.Encoding = None,
+    force: options.Force = False,
+) -> None:
+    """Measure the model on a gold set: labelled rows of your own, which are never trained on."""
+    if (drop and (file or as_json or out or by_class)) or (keep and not file):
+        raise UserError("--keep needs a FILE, and --drop goes alone.")
+    if drop:
+        from bemps.cli.status import print_lines
+
+        print_lines(_open(project).drop_gold())
+        return
+    from bemps.cli.evaluate import evaluate
+    from bemps_core.gold.rows import GoldSource
+
+    gold = GoldSource(file, Reading(sheet, header, encoding), label_column) if file else None
+    evaluate(project, gold, keep, as_json, out, by_class, force)
+
+
+@commands.command()
 def export(
     project: Folder,
     labels: Annotated[Path | None, Option(metavar="FILE", help="Write the labelled rows here.")] = None,

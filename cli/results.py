@@ -39,7 +39,7 @@ def predict(source: Path, data: str | None, out: Path, reading: Reading, force: 
         with showing_progress():
             _write(_classified(Model.open(source), split, out), out, force)
         return
-    with _with_answers(source) as project, _trained(project) as (training, _):
+    with with_answers(source) as project, _trained(project) as (training, _):
         _write(training.predictions() if split is None else _classified(training.model, split, out), out, force)
 
 
@@ -60,7 +60,7 @@ def export(
         check_output(path, force)
     if model:
         check_model_folder(model, force)
-    with _with_answers(source) as project:
+    with with_answers(source) as project:
         if labels:
             with showing_progress():
                 _write([project.labels()], labels, force)
@@ -88,7 +88,7 @@ def _columns(source: Path) -> list[Iterable[str]]:
 
 
 @contextmanager
-def _with_answers(source: Path) -> Iterator[Project]:
+def with_answers(source: Path) -> Iterator[Project]:
     """The project with the answers that are waiting in its folders. Bad ones spoil only the exit status."""
     project = Project(source)
     print_outcome(outcome := project.collect(), as_messages=True)

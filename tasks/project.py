@@ -1,7 +1,7 @@
 """The tasks that give MLflow a project's round."""
 
 from bemps.tasks import step
-from bemps.tracking.runs import log_files, log_rounds, project_run
+from bemps.tracking.runs import log_files, log_gold, log_rounds, project_run
 from bemps_core.project.status import status_of
 from bemps_core.project.training import Snapshot
 from bemps_core.storage.atomic import write_text
@@ -13,6 +13,7 @@ def publish_status(snapshot: Snapshot) -> None:
     project, run = snapshot.training.project, project_run(snapshot.training)
     trend = status_of(project.journal.read(), snapshot.settings)["trend"]
     log_rounds(run, [{"round": point.pop("number"), "n_labels": point.pop("labels"), **point} for point in trend])
+    log_gold(run, project.journal.read().gold_scores)
     write_text(project.mlflow_page, log_files(run, [project.report] * project.report.exists()))
 
 

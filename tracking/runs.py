@@ -12,6 +12,7 @@ from bemps.tracking.store import COMPARISONS, client, experiment_id, unless_down
 from bemps_core.storage.hashing import digest
 
 if TYPE_CHECKING:
+    from bemps_core.project.journal.events import GoldScore
     from bemps_core.project.training import Training
 
 _found: dict[tuple[str, str], Any] = {}
@@ -48,6 +49,22 @@ def log_rounds(run: Run, rows: Sequence[Mapping[str, Any]], finished: bool = Fal
             client().set_terminated(info.run_id)
 
     _send(send)
+
+
+def log_gold(run: Run, scores: Sequence["GoldScore"]) -> None:
+    """Log the measurements on a kept gold set that MLflow does not have yet. Their timestamps number them."""
+
+    def send() -> None:
+        info = find_run(run)
+        logged = {point.timestamp for point in client().get_metric_history(info.run_id, "gold_n")}
+        for moment, score in enumerate(scores, info.start_time):
+            if moment not in logged and (figures := score.figures) and figures["n"]:
+                names = "accuracy", "low", "high", "f1_macro", "n"
+                metrics = [Metric(f"gold_{name}", float(figures[name]), moment, score.labels) for name in names]
+                client().log_batch(info.run_id, metrics)
+
+    if scores:
+        _send(send)
 
 
 def log_files(run: Run, files: Sequence[Path]) -> str:

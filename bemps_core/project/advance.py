@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bemps_core import progress
+from bemps_core.gold.kept import measure_gold
 from bemps_core.plugins import plugin_source
 from bemps_core.progress import log
 from bemps_core.project import search, subset
@@ -64,6 +65,8 @@ def next_batch(project: ProjectFolder, settings: Settings, request: Request, run
         training, unseen = encoded(snapshot := runner.run(screen_pool, snapshot)), 0
     plan = runner.run(plan_batch, snapshot, request, unseen)
     chosen = runner.round(plan.round, training.recipe, settings).batch if plan.round else None
+    if plan.round and training.state.gold:
+        runner.run(measure_gold, snapshot)
     files = runner.run(issue_batch, snapshot, request, plan, chosen)
     runner.publish(snapshot)
     return files

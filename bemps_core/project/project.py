@@ -26,6 +26,7 @@ from bemps_core.round.runner import HERE, Runner
 from bemps_core.settings import Settings
 
 if TYPE_CHECKING:
+    from bemps_core.gold.rows import GoldSource
     from bemps_core.project.training import Training
 
 Pair = tuple[str, str]
@@ -161,6 +162,7 @@ class Project(ProjectFolder):
         """For its `model` and its `predictions`. Afterwards, the estimate and the report are of that model too."""
         self.journal.read().require_labels()
         settings = self.settings()
+        from bemps_core.gold.kept import record_score
         from bemps_core.project.advance import train
         from bemps_core.project.status.estimate import free_draw, record_estimate
         from bemps_core.report.project import write_project_report
@@ -168,8 +170,30 @@ class Project(ProjectFolder):
         with self.locked():
             yield (training := train(self, settings, runner))
             record_estimate(training, free_draw(training))
+            record_score(training)
             write_project_report(self, settings)
             training.prune()
+
+    def evaluate(self, source: "GoldSource | None", keep: bool = False, runner: Runner = HERE) -> dict[str, Any]:
+        """The figures on a gold set, or with None on the kept one. It can be kept before there is a model."""
+        from bemps_core.gold import kept
+
+        with self.locked():
+            gold = kept.read_for(self, source)
+            if keep and source:
+                kept.keep(self, gold)
+                if not self.journal.read().can_learn:
+                    return kept.unmeasured(gold)
+            with self.trained(runner) as training:
+                facts = kept.evaluate(training, gold)
+                if keep or not source:
+                    kept.record_score(training, facts)
+        return facts
+
+    def drop_gold(self) -> str:
+        from bemps_core.gold import kept
+
+        return kept.drop(self)
 
     def near_in_meaning(self, query: str, most: int) -> list[str]:
         """The ids of free rows."""

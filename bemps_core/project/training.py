@@ -105,7 +105,7 @@ class Training:
         keys = random_keys(len(distinct), self.seed)
         order, held = keys.argsort(), min(cover, subset.most_held(state, settings))
         also = self.pool.ids[load_one(snapshot.also, "places")] if snapshot.also else []
-        named = distinct.isin([*state.taken, *state.drawn, *also])
+        named = distinct.isin([*state.pending, *state.answers, *state.drawn, *also])
         chosen = np.union1d(order[:held], np.flatnonzero(named))
         self.ids, self.keys = distinct[chosen], keys[chosen]
         self.sample = chosen.searchsorted(order[:held])
