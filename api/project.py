@@ -106,17 +106,21 @@ class Project:
         new: bool = False,
         search: str | None = None,
         second_look: bool = False,
+        audit: int | None = None,
+        new_rows: bool = False,
         **settings: Any,
     ) -> pd.DataFrame:
         """The rows that are most worth labelling: `id`, the shown columns and an empty `label`.
 
         While a batch is open this gives its unanswered rows, whatever `n` is, unless another is asked for: by `new`,
         by `search` for rows with these words or this meaning, or by `second_look` for the labels that the model doubts.
+        `audit` asks for so many random rows, to narrow the figures; with `new_rows`, from the latest `add_data`.
         `n` and the `settings` hold for this batch alone. The frame is empty once there is nothing more to ask.
         """
         with translated(self.notes):
             chosen = self._core.settings(as_settings(settings if n is None else settings | {"batch_size": n}))
-            files = self._core.advance(chosen.without_cluster(), Request(new, search, second_look))
+            request = Request(new, search, second_look, audit=audit, new_rows=new_rows)
+            files = self._core.advance(chosen.without_cluster(), request)
             rows = self._typed(self._core.waiting_rows(files, chosen), EARLIER_LABEL)
             return rows.assign(label=pd.Series(None, rows.index, object))
 

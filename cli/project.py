@@ -71,6 +71,10 @@ def next_batch(
         str | None, Option(metavar="TEXT", help="A batch of rows with these words or this meaning.")
     ] = None,
     second_look: Annotated[bool, Option("--second-look", help="A batch of the labels that the model doubts.")] = False,
+    audit: Annotated[
+        int | None, Option(metavar="N", help="A batch of N random rows, to narrow the figures of status.")
+    ] = None,
+    new_rows: Annotated[bool, Option("--new-rows", help="Audit only the rows of the latest add-data.")] = False,
     new: Annotated[bool, Option("--new", help="Issue another batch although one is open.")] = False,
     focus: Focus = None,
     show_column: Shown = None,
@@ -85,7 +89,8 @@ def next_batch(
     from bemps_core.project.batches import Request
     from bemps_core.settings import Settings
 
-    request, job, flags = Request(new, search, second_look), _open(project), Settings.parse(values)
+    request = Request(new, search, second_look, audit=audit, new_rows=new_rows)
+    job, flags = _open(project), Settings.parse(values)
     # Prefect takes seconds to start, and an open batch has no need of it.
     outcome, files = job.open_batch(job.settings(flags), request)
     print_outcome(outcome, as_messages=True)
@@ -100,7 +105,7 @@ def next_batch(
         with prefect_and_mlflow():
             from bemps.flows import advance
 
-            files = advance(project, flags, new, search, second_look)
+            files = advance(project, flags, **vars(request))
     for file in files:
         print(file.resolve())
     raise typer.Exit(2 if outcome.problems else 0)

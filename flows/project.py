@@ -20,12 +20,14 @@ def advance(
     search: str | None = None,
     second_look: bool = False,
     to_page: bool = False,
+    audit: int | None = None,
+    new_rows: bool = False,
 ) -> list[Path]:
-    """Return the files of the next batch, or of those still open unless `new`, `search` or `second_look` is given.
+    """Return the files of the next batch, or of those still open unless `new` or another kind of batch is asked for.
 
     What `settings` sets wins over the project's own, for this round. `to_page` queues the batch for `bemps label`.
     """
-    request, job = Request(new, search, second_look, to_page), Project(project)
+    request, job = Request(new, search, second_look, to_page, audit, new_rows), Project(project)
     files = job.advance(settings := job.settings(settings), request, PrefectRunner())
     post_status(job.path, settings, [])
     return files

@@ -120,6 +120,11 @@ class Learner(ABC):
     def committee(self) -> Sequence[int]:
         return range(1, self.members + 1)
 
+    @property
+    def folds(self) -> int:
+        """Of a cross-validation. Each trains all the `predictors`, so an ensemble has fewer."""
+        return 4 if len(self.predictors) == 1 else 2
+
     def trained_as(self, member: int) -> int:
         """The member whose arrays this one is loaded from."""
         return member
@@ -129,7 +134,7 @@ class Learner(ABC):
 
     def for_folds(self) -> Self:
         """A cheaper learner that predicts the same classes, for cross-validation."""
-        return replace(self, members=1)
+        return self
 
     def for_export(self, featurizer: Featurizer, members: list[Any]) -> tuple["Learner", Featurizer, list[Any]]:
         """A model's parts with only what it takes to predict. docs/model.md lists that, and must be kept true."""

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bemps_core import progress
+from bemps_core.errors import UserError
 from bemps_core.gold.kept import measure_gold
 from bemps_core.plugins import plugin_source
 from bemps_core.progress import log
@@ -56,10 +57,12 @@ def next_batch(project: ProjectFolder, settings: Settings, request: Request, run
             log.info("%s", note)
         return training
 
+    if request.new_rows and not project.journal.read().older:
+        raise UserError("--new-rows audits the rows of the latest bemps add-data, and none have been added.")
     cluster = runner.cluster(settings, project.cache.resolve())
-    training = encoded(snapshot := runner.run(cover_pool, project.path, settings, cluster, request.search))
+    training = encoded(snapshot := runner.run(cover_pool, project.path, settings, cluster, request))
     unseen = len(training.beyond)
-    if unseen and training.state.can_learn and not request.search:
+    if unseen and training.state.can_learn and not (request.search or request.audit):
         screening = replace(training.round, name=f"{training.round.name} · screening", predicts_pool=True)
         runner.round(screening, training.recipe, settings)
         training, unseen = encoded(snapshot := runner.run(screen_pool, snapshot)), 0
@@ -93,23 +96,39 @@ def doubted_rows(project: ProjectFolder, settings: Settings, most: int, runner: 
     training = Snapshot.of(project, settings, runner.cluster(settings, project.cache.resolve())).training
     if not training.state.can_learn:
         return []
-    wanted = replace(training.round, name=f"{training.state.name} · review", folds=training.folds(training.labels.rows))
+    wanted = replace(
+        training.round,
+        name=f"{training.state.name} · review",
+        predicts_pool=True,
+        folds=training.folds(training.labels.rows),
+    )
     if not wanted.is_trained():
         runner.round(wanted, training.recipe, settings)
     return list(training.ids[search.doubted(training, training.state.pending, most)])
 
 
-def cover_pool(path: Path, settings: Settings, cluster: DaskCluster | None, search: str | None) -> Snapshot:
-    """Let the working subset grow. Rows that hold the words of a `search` come in from all of the pool."""
+def cover_pool(path: Path, settings: Settings, cluster: DaskCluster | None, request: Request) -> Snapshot:
+    """Let the working subset grow. The rows of an audit or a search come in from all of the pool."""
     snapshot = Snapshot.of(project := ProjectFolder(path), settings, cluster)
     state = project.journal.read(snapshot.events)
     snapshot = replace(snapshot, cover=subset.wanted(state, settings))
-    if search:
+    pool = StoredPool(project.pool)
+    if request.search:
         most = len(state.taken) + 4 * settings.batch_size
-        snapshot = snapshot.including(holding_words(StoredPool(project.pool).chunks(), state.layout, search, most))
+        snapshot = snapshot.including(holding_words(pool.chunks(), state.layout, request.search, most))
+    if request.audit:
+        snapshot = snapshot.including(_audit_order(state, pool, settings, request))
     for note in idle_settings(settings, state.layout.kind):
         log.warning("%s", note)
     return snapshot
+
+
+def _audit_order(state: JournalState, pool: StoredPool, settings: Settings, request: Request) -> list[str]:
+    """The pool's random order, as far as the audit can reach."""
+    order = subset.random_order(pool.copies, settings.seed or 0)
+    if request.new_rows:
+        order = order[pool.places[order] >= state.older]
+    return list(pool.distinct[order[: subset.reach(state, request.audit or 0)]])
 
 
 def screen_pool(snapshot: Snapshot) -> Snapshot:
@@ -160,7 +179,7 @@ def issue_batch(snapshot: Snapshot, request: Request, plan: Plan, chosen: Path |
     if reasons:
         project.journal.snapshot(project.snapshots / f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-round-{number:03}.sqlite")
     else:
-        log.info("There is nothing to ask%s.", ": the budget is spent" if plan.size < settings.batch_size else "")
+        log.info("There is nothing to ask%s.", "" if plan.size else ": the budget is spent")
     write_project_report(project, settings)
     return files
 
@@ -185,6 +204,8 @@ class _Planner:
         if request.search:
             self._keep_to_budget()
             self._add(search.search(training, request.search, self.free, self.room), "searched")
+        elif request.audit:
+            self._audit(request)
         elif request.second_look:
             self.state.require_labels()
             folds = training.folds(training.labels.rows)
@@ -195,6 +216,15 @@ class _Planner:
             wanted = replace(wanted or training.round, predicts_pool=True, folds=folds)
         return Plan(self.reasons, self.draw, self.size, wanted)
 
+    def _audit(self, request: Request) -> None:
+        state, self.size = self.state, request.audit or 0
+        self._keep_to_budget()
+        if 0 < self.size < (request.audit or 0):
+            log.warning("The budget has room for only %d of the audit's rows. Raise it in bemps.toml.", self.size)
+        order = _audit_order(state, self.training.pool, self.settings, request)
+        rows, self.draw = draw(state, order, state.taken, self.size, request.new_rows)
+        self._add(self.training.rows(rows), "random")
+
     def _usual(self) -> RoundState | None:
         training, state = self.training, self.state
         self._add(training.rows(state.disputed[: (self.size + 1) // 2]), "disputed")
@@ -202,6 +232,8 @@ class _Planner:
         share = min(self.room, math.ceil(self.settings.random_share * self.size))
         rows, self.draw = draw(state, training.ids[training.sample], state.taken, share)
         self._add(training.rows(rows), "random")
+        frequent = training.frequent[np.argsort(-training.copies[training.frequent], kind="stable")]
+        self._add(frequent[self.free[frequent]][: (self.room + 1) // 2], "chosen")
         self._add(search.like_names(training, self.free, self.room // 3), "chosen")
 
         out = training.rows(sorted(state.pending - state.answers.keys()))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from pyarrow import ArrowInvalid, concat_tables
 from pyarrow.parquet import ParquetFile
 
@@ -92,6 +92,13 @@ class StoredPool:
     def distinct(self) -> pd.Index:
         """Their ids."""
         return self.ids[self.places]
+
+    @cached_property
+    def copies(self) -> NDArray[np.int64]:
+        """How often each of them occurs."""
+        if len(self.places) == len(self.ids):
+            return np.ones(len(self.ids), np.int64)
+        return np.asarray(self.asked_as.value_counts()[self.distinct], np.int64)
 
     def take(self, positions: ArrayLike) -> PoolRows:
         wanted = np.asarray(positions, np.int64)

@@ -63,15 +63,12 @@ def nearest(training: Training, rows: Positions, free: Mask) -> Positions:
 
 
 def doubted(training: Training, pending: Collection[str], n: int) -> Positions:
-    """The labels that a model trained without them believes least, among those that it would change.
-
-    The random sample is left out: checking only the rows on which the model is "wrong" would flatter its accuracy.
-    """
+    """The labels that a model trained without them believes least, among those that it would change."""
     state, labels = training.state, training.labels
-    probs = training.held_out(labels.rows)
+    probs = training.held_out(labels.rows).probs
     doubt = probs.max(1) - probs[np.arange(len(labels)), labels.targets]
     reviewed = [row for row in state.answers if any(state.reason(vote) == "doubted" for vote in state.votes(row))]
-    doubt[np.isin(labels.rows, training.rows([*reviewed, *pending, *state.drawn]))] = 0
+    doubt[np.isin(labels.rows, training.rows([*reviewed, *pending]))] = 0
     return labels.rows[np.argsort(-doubt, kind="stable")[: min(n, np.count_nonzero(doubt))]]
 
 

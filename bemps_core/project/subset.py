@@ -11,6 +11,7 @@ from bemps_core.project.journal.state import JournalState
 from bemps_core.settings import Settings
 
 _MOST_DRAWN = 500
+_FREQUENT_COPIES, _FREQUENT_SHARE = 5, 0.02
 _BATCHES = 20
 """A strategy needs this many batches' worth of rows to choose from."""
 
@@ -25,13 +26,21 @@ class _Sizes(NamedTuple):
 _SIZES = {"text": _Sizes(4000, 1000, 30_000), "table": _Sizes(40_000, 10_000, 100_000)}
 
 
-def random_keys(rows: int, seed: int) -> NDArray[np.float64]:
-    """A row's key comes from its position alone, so rows that are added later fall in among the others."""
-    return np.random.default_rng([seed, 6]).random(rows)
+def random_keys(copies: NDArray[np.int64], seed: int) -> NDArray[np.float64]:
+    """A row's key comes from its position, so rows that are added later fall in among the others.
+
+    It is divided by the row's copies, so that any first few rows are a sample of the file and not of its distinct rows.
+    """
+    return np.random.default_rng([seed, 6]).random(len(copies)) / copies
 
 
-def random_order(rows: int, seed: int) -> NDArray[np.int64]:
-    return random_keys(rows, seed).argsort()
+def random_order(copies: NDArray[np.int64], seed: int) -> NDArray[np.int64]:
+    return random_keys(copies, seed).argsort()
+
+
+def is_frequent(copies: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """Such a row weighs too much to leave to chance: it is asked first, and measured by itself."""
+    return np.asarray(copies >= max(_FREQUENT_COPIES, _FREQUENT_SHARE * copies.sum()))
 
 
 def reach(state: JournalState, n: int) -> int:
@@ -39,13 +48,16 @@ def reach(state: JournalState, n: int) -> int:
     return len(state.drawn | state.taken) + n + 1
 
 
-def draw(state: JournalState, order: Iterable[str], taken: Container[str], n: int) -> tuple[list[str], Draw]:
+def draw(
+    state: JournalState, order: Iterable[str], taken: Container[str], n: int, of_new_rows: bool = False
+) -> tuple[list[str], Draw]:
     """Walk on through the pool's one random order, as far as `n` free rows reach. Gives those rows, to be asked.
 
     A row on the way that has been answered or is out joins the sample without being asked. Passing over it
     would leave a sample of only the rows that the strategy found easy.
     """
-    asked, ids, drawn = list[str](), list[str](), state.drawn
+    asked, ids = list[str](), list[str]()
+    drawn = {row for one in state.draws[state.rows] if of_new_rows or not one.of_new_rows for row in one.rows}
     for row in order:
         if row in state.reserved:  # No answer to it will come.
             continue
@@ -55,7 +67,7 @@ def draw(state: JournalState, order: Iterable[str], taken: Container[str], n: in
             asked.append(row)
         if row not in drawn:
             ids.append(row)
-    return asked, Draw(ids, [row for row in ids if row not in state.answers])
+    return asked, Draw(ids, [row for row in ids if row not in state.answers], of_new_rows)
 
 
 def wanted(state: JournalState, settings: Settings) -> int:

@@ -16,6 +16,7 @@ from bemps_core.data.labels import in_words
 from bemps_core.data.write import joined
 from bemps_core.encoders.hub import find_model
 from bemps_core.errors import UserError
+from bemps_core.evaluation.intervals import wilson
 from bemps_core.features.base import Vectors
 from bemps_core.learners.base import Labels, find_learner
 from bemps_core.model import Model, prediction_columns
@@ -25,7 +26,6 @@ from bemps_core.project.folder import ProjectFolder
 from bemps_core.project.journal import events
 from bemps_core.project.journal.state import JournalState
 from bemps_core.project.pool import StoredPool, count_rows
-from bemps_core.project.status import wilson
 from bemps_core.project.subset import random_keys
 from bemps_core.round import steps
 from bemps_core.round.runner import HERE, Runner
@@ -102,12 +102,14 @@ class Training:
 
         state, distinct = self.state, self.pool.distinct
         cover = max(snapshot.cover, subset.covered(state, settings))
-        keys = random_keys(len(distinct), self.seed)
+        keys = random_keys(copies := self.pool.copies, self.seed)
         order, held = keys.argsort(), min(cover, subset.most_held(state, settings))
         also = self.pool.ids[load_one(snapshot.also, "places")] if snapshot.also else []
-        named = distinct.isin([*state.pending, *state.answers, *state.drawn, *also])
+        is_frequent = subset.is_frequent(copies)
+        named = distinct.isin([*state.pending, *state.answers, *state.drawn, *also]) | is_frequent
         chosen = np.union1d(order[:held], np.flatnonzero(named))
-        self.ids, self.keys = distinct[chosen], keys[chosen]
+        self.ids, self.keys, self.copies = distinct[chosen], keys[chosen], copies[chosen]
+        self.frequent = np.flatnonzero(is_frequent[chosen])
         self.sample = chosen.searchsorted(order[:held])
         """The rows that are a random sample of the pool, in its random order."""
         self.beyond = self.pool.places[np.setdiff1d(order[held:cover], chosen)]
@@ -160,11 +162,10 @@ class Training:
 
     def folds(self, rows: NDArray[np.int64]) -> tuple[Path, ...]:
         """What a round must be given, for `held_out` to find these rows in the cache."""
-        return steps.save_folds(self.cache, rows)
+        return steps.save_folds(self.round, rows)
 
-    def held_out(self, rows: NDArray[np.int64]) -> NDArray[np.float32]:
-        """For some labelled rows, the probabilities of a model that had every label but a quarter of theirs."""
-        return steps.held_out_probabilities(self.round, rows, len(self.numbers))
+    def held_out(self, rows: NDArray[np.int64]) -> steps.HeldOut:
+        return steps.cross_validate(self.round, rows)
 
     @cached_property
     def model(self) -> Model:

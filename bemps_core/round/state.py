@@ -89,6 +89,10 @@ class RoundState:
         ]
         return self.pool_outputs + rest + self.test_outputs
 
+    @property
+    def fold_members(self) -> list[tuple[Path, int]]:
+        return [(fold, member) for fold in self.folds for member in self.learner.predictors]
+
     def members_to_train(self) -> list[int]:
         """Those that have no weights, and are wanted for the model or have something left to score."""
         wanted = [output.member for output in self.outputs if not is_cached(self.output_path(output))]
@@ -98,7 +102,7 @@ class RoundState:
 
     def is_trained(self) -> bool:
         """Whether the cache has all that this round would train, for its folds too."""
-        return not self.members_to_train() and all(is_cached(self.held_out_path(fold)) for fold in self.folds)
+        return not self.members_to_train() and all(is_cached(self.held_out_path(*one)) for one in self.fold_members)
 
     def weights_path(self, member: int) -> Path:
         return self.cache.path("weights", self._training, self.learner.trained_as(member))
@@ -106,8 +110,8 @@ class RoundState:
     def output_path(self, output: Output) -> Path:
         return self.cache.path("embedded" if output.is_embedded else "probabilities", self._training, output)
 
-    def held_out_path(self, fold: Path) -> Path:
-        return self.cache.path("held out", self._training, fold.name)
+    def held_out_path(self, fold: Path, member: int) -> Path:
+        return self.cache.path("held out", self._training, fold.name, member)
 
     @property
     def gains_path(self) -> Path:

@@ -15,7 +15,7 @@ from bemps_core.acquisition.pool import Pool, make_pool
 from bemps_core.acquisition.select import choose, choose_with_focus
 from bemps_core.acquisition.strategies import Strategy, find_strategy
 from bemps_core.evaluation.metrics import METRIC_NAMES, measure
-from bemps_core.features.base import Arrays
+from bemps_core.features.base import Arrays, Floats, pool_sample
 from bemps_core.learners.base import Fitted, Labels, Learner, find_learner
 from bemps_core.plugins import require_source
 from bemps_core.round.runner import Runner
@@ -23,8 +23,8 @@ from bemps_core.round.state import Output, RoundState
 from bemps_core.round.views import load_features, load_vectors
 from bemps_core.storage.cache import Cache, is_cached, load, load_one
 
-_FOLDS = 4
 _CLUSTERED = 3000
+_REFERENCE_ROWS = 1000
 _MOST_RECENT = 24
 _recent: OrderedDict[Path, Fitted] = OrderedDict()
 """The small members that this process has just trained. Loading a scikit-learn estimator would fit it again."""
@@ -36,6 +36,13 @@ class RoundResult(NamedTuple):
     """The file of the `rows` that it chose, and their `scores`."""
 
 
+class HeldOut(NamedTuple):
+    probs: Floats
+    """[rows, classes]"""
+    confidences: Floats
+    """On the scale of the model that had every label: [rows]."""
+
+
 def run_round(state: RoundState, runner: Runner) -> RoundResult:
     """Train the members, cache their probabilities, choose a batch, and evaluate."""
     members = {member: runner.submit(train_member, state, member) for member in state.members_to_train()}
@@ -43,7 +50,7 @@ def run_round(state: RoundState, runner: Runner) -> RoundResult:
         runner.submit(cache_probabilities, state, output, after=[members.get(state.learner.trained_as(output.member))])
         for output in state.outputs
     ]
-    folds = [runner.submit(predict_held_out, state, fold) for fold in state.folds]
+    folds = [runner.submit(predict_held_out, state, fold, member) for fold, member in state.fold_members]
     with progress.bar("Training and scoring members", len(members) + len(probs) + len(folds)) as advance:
         for future in [*members.values(), *probs, *folds]:
             future.result()
@@ -77,9 +84,10 @@ def load_labels(state: RoundState) -> Labels:
     return Labels(known["rows"], known["targets"], validation.classes, validation)
 
 
-def save_folds(cache: Cache, rows: NDArray[np.int64]) -> tuple[Path, ...]:
+def save_folds(state: RoundState, rows: NDArray[np.int64]) -> tuple[Path, ...]:
     """Labelled rows, dealt in turn into the folds of a cross-validation."""
-    folds = [{"rows": rows[fold::_FOLDS]} for fold in range(min(_FOLDS, len(rows)))]
+    cache, count = state.cache, state.learner.folds
+    folds = [{"rows": rows[fold::count]} for fold in range(min(count, len(rows)))]
     return tuple(cache.fill(cache.path("folds", fold["rows"].tolist()), fold.copy) for fold in folds)
 
 
@@ -123,23 +131,35 @@ def pool_probabilities(state: RoundState) -> NDArray[np.float32]:
     return np.asarray(np.mean(probs, 0))
 
 
-def predict_held_out(state: RoundState, fold: Path) -> Path:
-    """The file of `probs` for a fold's rows, by a member that had every label but theirs."""
+def predict_held_out(state: RoundState, fold: Path, member: int) -> Path:
+    """The file of `probs` for a fold's rows, and for some `reference` rows, by a member without the fold's labels."""
 
     def compute() -> Arrays:
         features, labels, rows = load_features(state.inputs), load_labels(state), load_one(fold, "rows")
-        fitted = _learner(state).for_folds().fit(features, labels.take(~np.isin(labels.rows, rows)), state.seed, 0)
-        return {"probs": fitted.predict_proba(features[rows])}
+        fitted = _learner(state).for_folds().fit(features, labels.take(~np.isin(labels.rows, rows)), state.seed, member)
+        reference = np.arange(len(features))[pool_sample(len(features), _REFERENCE_ROWS)]
+        probs = np.asarray(fitted.predict_proba(features[np.concatenate([rows, reference])]), np.float32)
+        return {"probs": probs[: len(rows)], "reference": probs[len(rows) :]}
 
-    return state.cache.fill(state.held_out_path(fold), compute)
+    return state.cache.fill(state.held_out_path(fold, member), compute)
 
 
-def held_out_probabilities(state: RoundState, rows: NDArray[np.int64], classes: int) -> NDArray[np.float32]:
-    """Cross-validated, for some labelled rows: [rows, classes]."""
-    probs = np.zeros((len(rows), classes), np.float32)
-    for number, fold in enumerate(save_folds(state.cache, rows)):
-        probs[number::_FOLDS] = load_one(predict_held_out(state, fold), "probs")
-    return probs
+def cross_validate(state: RoundState, rows: NDArray[np.int64]) -> HeldOut:
+    """For some labelled rows, what a model that lacked their fold's labels makes of them.
+
+    Such a model is more or less sure of itself than the real one. So a row gets the real model's confidence at the
+    rank that its own has among the reference rows.
+    """
+    pool, count = pool_probabilities(state), state.learner.folds
+    real = np.sort(pool[pool_sample(len(pool), _REFERENCE_ROWS)].max(1))
+    held = HeldOut(np.zeros((len(rows), pool.shape[1]), np.float32), np.zeros(len(rows), np.float32))
+    for number, fold in enumerate(save_folds(state, rows)):
+        files = [load(predict_held_out(state, fold, member)) for member in state.learner.predictors]
+        probs, reference = (np.mean([file[name] for file in files], 0) for name in ("probs", "reference"))
+        own, confidences = np.sort(reference.max(1)), probs.max(1)
+        ranks = (own.searchsorted(confidences, "left") + own.searchsorted(confidences, "right")) // 2
+        held.probs[number::count], held.confidences[number::count] = probs, real[ranks.clip(max=len(real) - 1)]
+    return held
 
 
 def typical_rows(view: Path, free: NDArray[np.int64], n: int, seed: int) -> NDArray[np.int64]:

@@ -30,6 +30,8 @@ def test_a_project_has_all_that_it_had_and_goes_on(stored, job, bemps):
         assert {kind for (kind,) in journal.execute("SELECT kind FROM events")} == KINDS
     expected = json.loads((stored / "status.json").read_bytes())
     status = json.loads(bemps("status", project, "--json").stdout)
+    for end, sign in (("low", -1), ("high", 1)):  # Today's interval also allows for its unanswered random row.
+        assert sign * (status["estimate"].pop(end) - expected["estimate"].pop(end)) > 0
     assert {name: status[name] for name in expected} == expected
     bemps("export", project, "--labels", stored / "now.csv")
     assert job.read(stored / "now.csv").drop(columns="annotator").equals(job.read(stored / "labels.csv"))

@@ -7,14 +7,15 @@ import pandas as pd
 import pytest
 from scipy.stats import binomtest
 
+from bemps_core.evaluation.intervals import wilson
 from bemps_core.learners.forest import Forest
 from bemps_core.project.answers import collect
 from bemps_core.project.journal.events import KINDS
 from bemps_core.project.journal.state import JournalState
 from bemps_core.project.project import Project
 from bemps_core.project.rows import add_data
-from bemps_core.project.status import wilson
 from bemps_core.project.status.advice import ON_THE_COMMAND_LINE, advise
+from bemps_core.project.status.sample import Sample
 from bemps_core.project.subset import random_order
 from bemps_core.round.runner import Runner
 
@@ -66,7 +67,7 @@ def test_the_random_sample_is_the_start_of_one_shuffle_and_is_unmarked(make, thi
         job.fill(path := job.next()[0], by_size)
         places |= {place for place, reason in enumerate(reasons(job, path).values()) if reason == "random"}
     drawn, training = job.state.drawn, job.training()
-    assert drawn == set(training.ids[random_order(len(training.ids), 0)[: len(drawn)]])
+    assert drawn == set(training.ids[random_order(training.copies, 0)[: len(drawn)]])
     assert len(drawn) > 24  # Rows that the strategy took first belong to it too.
     assert len(places) > 12
 
@@ -106,7 +107,6 @@ def test_a_high_accuracy_does_not_hide_a_class_that_is_never_found(make, things,
     [
         (range(20), range(21), "unlikely to raise"),
         (range(30), range(10), "are likely"),
-        (range(20), range(20, 40), "may not"),
     ],
 )
 def test_the_advice_follows_how_the_predictions_move(wrong_before, wrong_now, verdict):
@@ -197,7 +197,7 @@ def test_added_rows_start_the_sample_anew(job, things, by_size, tmp_path):
     add_data(job.project, str(tmp_path / "more.csv"))
     assert job.status["estimate"] is None
     job.add_files(job.fill(job.next(random_share=1, batch_size=45)[0], by_size))
-    checked = job.state.checked(job.state.estimates[-1])
+    checked = Sample(job.state, job.state.estimates[-1]).rows
     assert 0.6 < np.mean([row[-1] in "abc" for row in checked]) < 0.9
 
 

@@ -10,6 +10,7 @@ from bemps_core.project.annotation import Annotation, leases
 from bemps_core.project.annotation.actions import Give, Undo
 from bemps_core.project.answers.export import labelled_rows
 from bemps_core.project.status import reason_to_wait
+from bemps_core.project.status.sample import Sample
 from bemps_core.round.runner import Runner
 
 
@@ -116,7 +117,7 @@ def test_searched_labels_train_the_model_and_stay_out_of_the_estimate(make, thin
     state = job.state
     assert state.estimates[-1].labels == 41
     assert set(ids(found)) & state.drawn
-    assert not set(ids(found)) & set(state.checked(state.estimates[-1]))
+    assert not set(ids(found)) & set(Sample(state, state.estimates[-1]).rows)
 
 
 def test_changing_ones_own_answer_corrects_it_and_anothers_overrules_it(job, annotation):

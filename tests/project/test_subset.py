@@ -8,6 +8,7 @@ import pytest
 
 from bemps_core.encoders import transformer
 from bemps_core.project import advance, pool, subset
+from bemps_core.project.batches import Request
 from bemps_core.project.subset import random_order
 
 
@@ -20,7 +21,7 @@ def small_sizes(monkeypatch):
 
 
 def test_the_covered_part_is_random_and_grows_to_its_limit(job, by_size):
-    order, covered = [f"t{n}" for n in random_order(300, 0)], []
+    order, covered = [f"t{n}" for n in random_order(np.ones(300), 0)], []
     for _ in range(4):
         [path] = job.next()
         covered.append(job.status["covered"])
@@ -41,7 +42,7 @@ def test_only_covered_rows_are_encoded_and_each_once(make, messages, tiny_model,
 
 
 def test_a_search_and_a_prediction_reach_every_row(job, things, by_size):
-    far = f"t{random_order(300, 0)[-1]}"
+    far = f"t{random_order(np.ones(300), 0)[-1]}"
     assert far in set(job.read(job.fill(job.next(search=far)[0], by_size))["id"])
     for _ in range(3):
         job.fill(job.next()[0], by_size)
@@ -61,7 +62,7 @@ def test_covering_all_screens_what_does_not_fit_and_lasts(job, things, by_size, 
     assert job.status["covered"] == 300
     held, screened = (
         job.training(),
-        advance.screen_pool(advance.cover_pool(job.project.path, job.project.settings(), None, None)).training,
+        advance.screen_pool(advance.cover_pool(job.project.path, job.project.settings(), None, Request())).training,
     )
     others = things[~things["id"].isin(held.ids)]
     margins, is_kept = np.ptp(held.model.probabilities(others), axis=1), others["id"].isin(screened.ids)

@@ -51,7 +51,7 @@ def lease(state: JournalState, who: str, held: Sequence[str], taken: Collection[
 def add_random_rows(state: JournalState, record: Record, pool: StoredPool, settings: Settings) -> None:
     """They are the next of the random sample, so they measure the accuracy as well as train the model."""
     room = min(_STOPGAP, settings.budget - state.spent) if settings.budget else _STOPGAP
-    order = random_order(len(pool.distinct), settings.seed or 0)[: reach(state, room)]
+    order = random_order(pool.copies, settings.seed or 0)[: reach(state, room)]
     rows, drawn = draw(state, pool.distinct[order], state.taken, max(0, room))
     if rows:
         record(drawn)

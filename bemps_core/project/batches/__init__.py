@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import count
+from numbers import Integral
 from pathlib import Path
 
 import numpy as np
@@ -30,16 +31,24 @@ class Request:
     second_look: bool = False
     to_page: bool = False
     """For the labelling page's queue, and not as files."""
+    audit: int | None = None
+    """So many rows, all drawn at random."""
+    new_rows: bool = False
+    """An audit of the rows that the latest add-data brought."""
 
     def __post_init__(self) -> None:
-        if self.search is not None and self.second_look:
-            raise UserError("Pass --search or --second-look, not both.")
+        if (self.search is not None) + self.second_look + (self.audit is not None) > 1:
+            raise UserError("Pass only one of --search, --second-look and --audit.")
+        if self.audit is not None and (not isinstance(self.audit, Integral) or self.audit < 1):
+            raise UserError("--audit needs a whole number of rows, 1 or more.")
+        if self.new_rows and not self.audit:
+            raise UserError("--new-rows goes with --audit N.")
         if self.search is not None and not self.search.strip():
             raise UserError("--search needs some words to look for.")
 
     @property
     def needs_round(self) -> bool:
-        return bool(self.new or self.search or self.second_look)
+        return bool(self.new or self.search or self.second_look or self.audit)
 
 
 def record_batch(

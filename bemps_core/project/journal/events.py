@@ -136,21 +136,41 @@ class Draw:
     rows: list[str]
     awaited: list[str]
     """Those of them that had no answer yet."""
+    of_new_rows: bool = False
+    """Whether it passed over all but the rows of the latest add-data."""
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """What one model predicted. It never saw the label of a row in `predictions`."""
+    """What one model predicted. It never saw the label of a row in `predictions`, unless that is `frequent`.
+
+    Format 1 has only the fields without a default.
+    """
 
     labels: int
     digest: str
     """Of all that it was computed from."""
     predictions: dict[str, int]
     shares: list[tuple[int, float]]
-    """Each class, and the share of the pool that is predicted to be of it."""
+    """Each class, and its share of the rows that `predict` would give."""
     focus: dict[str, Any] | None
     rows: int
     """In the pool at the time."""
+    confidences: dict[str, float] = field(default_factory=dict)
+    quantiles: Sequence[float] = ()
+    """Of the confidence, over all rows but the frequent ones."""
+    labelled: Sequence[tuple[int, float]] = ()
+    """The part of each of the `shares` that people labelled."""
+    readable: int = 0
+    """The rows that have something to read."""
+    copies: dict[str, int] = field(default_factory=dict)
+    """Of the rows that occur more than once."""
+    frequent: Sequence[str] = ()
+    new: Sequence[str] = ()
+    """The rows that came with the latest add-data, which brought `new_rows` in all."""
+    new_rows: int = 0
+    accuracy: dict[str, Any] | None = None
+    """As it was measured at the time."""
 
 
 @dataclass(frozen=True)

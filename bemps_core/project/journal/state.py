@@ -58,6 +58,8 @@ class JournalState:
         self.length = 0
         """The events so far."""
         self.rows = self.distinct = self.covered = 0
+        self.older = 0
+        """The rows that there were before the latest add-data, if there has been one."""
         self.sources: set[str] = set()
         """The digests of the files that the rows came from."""
         self.unlike: dict[int, float] = {}
@@ -99,6 +101,7 @@ class JournalState:
             case events.Creation():
                 self.id, self.name, self.layout = _file_name(event.id), event.name, Layout(**event.layout)
             case events.Data():
+                self.older = self.rows if event.rows > self.rows else self.older
                 self.rows, self.distinct = event.rows, event.distinct
                 self.sources.add(event.digest)
                 self._forget_refused()
@@ -321,25 +324,3 @@ class JournalState:
     @property
     def drawn(self) -> set[str]:
         return {row for draw in self.draws[self.rows] for row in draw.rows}
-
-    def checked(self, estimate: Estimate) -> dict[str, tuple[int, int]]:
-        """The estimate's prediction and today's label, for each row of the random sample that has both.
-
-        Rows that someone searched for are left out.
-        """
-        sample = []
-        for draw in self.draws[estimate.rows]:
-            # Rows that had a label already may be easier or harder than the rest, so they count only in step with them.
-            answered = [row for row in draw.awaited if row in self.answers]
-            end = draw.rows.index(draw.awaited[len(answered)]) if answered != draw.awaited else None
-            sample += draw.rows[:end] + answered
-        return {
-            row: (self.classes.current(estimate.predictions[row]), top[0])
-            for row in sample
-            if row in estimate.predictions
-            and len(top := self.tallies.get(row, [])) == 1
-            and self.reason(self.answers[row][0]) != "searched"
-        }
-
-    def predicted_share(self, estimate: Estimate, number: int) -> float:
-        return sum(share for other, share in estimate.shares if self.classes.current(other) == number)

@@ -2,25 +2,18 @@
 
 from collections import Counter
 from itertools import chain, combinations
-from math import sqrt
 from typing import Any
 
+from bemps_core.evaluation.intervals import wilson
 from bemps_core.project.folder import ProjectFolder
 from bemps_core.project.journal.events import Estimate
 from bemps_core.project.journal.state import ASKED_AGAIN, PAGE, JournalState
 from bemps_core.project.status.advice import ON_THE_COMMAND_LINE, Ways, advise
+from bemps_core.project.status.sample import Sample
 from bemps_core.settings import Settings
 
 FEWEST = 10
 """A class's precision or recall is given only from this many random rows."""
-_Z = 1.959964
-
-
-def wilson(right: int, n: int) -> dict[str, Any]:
-    """A proportion with its 95% interval (Wilson 1927)."""
-    centre, half = right + _Z**2 / 2, _Z * sqrt(right * (n - right) / n + _Z**2 / 4)
-    low, high = (centre - half) / (n + _Z**2), (centre + half) / (n + _Z**2)
-    return {"value": right / n, "low": max(0.0, low), "high": min(1.0, high), "n": n}
 
 
 def status_of(state: JournalState, settings: Settings, ways: Ways = ON_THE_COMMAND_LINE) -> dict[str, Any]:
@@ -61,22 +54,21 @@ def _open(state: JournalState) -> dict[str, int]:
 
 
 def _accuracy(state: JournalState, estimate: Estimate) -> dict[str, Any] | None:
-    if not (pairs := state.checked(estimate)):
+    if not (interval := Sample(state, estimate).audit.accuracy()):
         return None
-    interval = wilson(sum(predicted == label for predicted, label in pairs.values()), len(pairs))
     return {"accuracy": interval.pop("value"), **interval, "labels": estimate.labels}
 
 
 def _of_class(state: JournalState, estimate: Estimate | None, number: int) -> dict[str, Any]:
     if estimate is None:
         return {"precision": None, "recall": None, "predicted_share": None}
-    pairs = state.checked(estimate).values()
+    pairs = [(one.predicted, one.label) for one in Sample(state, estimate).audit.sample if one.label is not None]
     right = sum(predicted == label == number for predicted, label in pairs)
     claimed, actual = (sum(pair[side] == number for pair in pairs) for side in (0, 1))
     return {
         "precision": wilson(right, claimed) if claimed >= FEWEST else None,
         "recall": wilson(right, actual) if actual >= FEWEST else None,
-        "predicted_share": state.predicted_share(estimate, number),
+        "predicted_share": Sample(state, estimate).predicted_shares[number],
     }
 
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from bemps_core.errors import counted, listed
 from bemps_core.project.journal.events import Estimate
 from bemps_core.project.journal.state import JournalState
+from bemps_core.project.status.sample import Sample
 
 _FEW_LABELS, _FEW_FOCUS_LABELS = 5, 30
 _STEADY, _STEADY_FOCUS = 0.03, 0.1
 """The shares of predictions that a settled model still changes when its labels grow by a quarter."""
-_ENOUGH_CHECKED = 80
 
 
 class Ways(NamedTuple):
@@ -49,7 +49,7 @@ def advise(state: JournalState, focus: int | None, budget: int | None, ways: Way
             f"The accuracy says nothing about classes with under {_FEW_LABELS} labels: {listed(scarce)}. "
             f"Look for them with {ways.search}."
         )
-    missed = [name for k, name in names.items() if name not in scarce and not state.predicted_share(latest, k)]
+    missed = [name for k, name in names.items() if name not in scarce and not Sample(state, latest).predicted_shares[k]]
     if missed:
         advice.append(f"The model never predicts {listed(missed)}, whatever its accuracy.")
     if (new := counts.total() - latest.labels) > 0:
@@ -78,15 +78,6 @@ def _on_accuracy(state: JournalState, has_scarce: bool, ways: Ways) -> str:
     movement = f"the last {counted(latest.labels - before.labels, 'label')} changed {changed:.0%} of the predictions"
     if changed < _STEADY:
         return f"More labels are unlikely to raise the {'overall ' if has_scarce else ''}accuracy much: {movement}."
-    if half := _earlier(state, 0.5):
-        # Both models are judged on the same rows, which takes most of the noise out of their difference.
-        now, then = state.checked(latest), state.checked(half)
-        gains = [(now[row][0] == now[row][1]) - (then[row][0] == then[row][1]) for row in now.keys() & then.keys()]
-        if len(gains) >= _ENOUGH_CHECKED and sum(gains) <= 0:
-            return (
-                f"More labels may not help: {movement}, but the model of {half.labels:,} labels did as well on the "
-                f"random rows. Check that the classes can be told apart, or try {ways.review}."
-            )
     return f"More labels are likely to help: {movement}."
 
 

@@ -14,7 +14,7 @@ STORED = {
     "class": "number name description",
     "merge": "number into",
     "batch": "number reasons sheets guesses",
-    "draw": "rows awaited",
+    "draw": "rows awaited of_new_rows",
     "cancel": "sheets",
     "file": "name digest saved path editor annotator repeats",
     "gold": "name digest rows left_out reserved",
@@ -26,7 +26,8 @@ STORED = {
     "undo": "row key",
     "retraction": "answers",
     "attribution": "answers to",
-    "estimate": "labels digest predictions shares focus rows",
+    "estimate": "labels digest predictions shares focus rows "
+    "confidences quantiles labelled readable copies frequent new new_rows accuracy",
 }
 
 
