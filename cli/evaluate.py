@@ -20,6 +20,8 @@ from bemps_core.gold.summary import WRONG_COLUMNS, headline
 from bemps_core.storage.exported import is_model
 
 _MOST_CLASSES, _MOST_PAIRS, _MOST_WRONG = 12, 10, 5
+_NAME_WIDTH = 20
+"""The least room for the classes' names, beside a matrix."""
 
 
 def evaluate(
@@ -50,10 +52,8 @@ def evaluate(
             raise UserError(f"{source} is a model, and only a project keeps a gold set. Name a FILE, without --keep.")
         if as_json:
             print(json.dumps(facts, indent=2))
-        elif facts["by_class"]:  # Or there is no model yet.
-            print_figures(facts)
         else:
-            print_lines(*facts["notes"])
+            print_figures(facts)
         if wrong:
             write_output([pd.DataFrame(facts["wrong"] or {name: [] for name in WRONG_COLUMNS})], wrong, force)
             say(f"Wrote {counted(len(facts['wrong']), 'wrong row')} to {wrong.resolve()}")
@@ -72,7 +72,7 @@ def print_figures(facts: dict[str, Any]) -> None:
         _print_confusion(facts["confusion"])
         print_lines("", f"It is wrong on {counted(len(wrong), 'row')}. It was surest of these:")
         for row in wrong[:_MOST_WRONG]:
-            where = f"Row {row['row']}" + (f", id {row['id']}" if row["id"] else "")
+            where = f"Data row {row['row']}" + (f", id {row['id']}" if row["id"] else "")
             cells = {name: cell for name, cell in row.items() if name not in WRONG_COLUMNS and cell}
             shown = cells["text"] if list(cells) == ["text"] else ", ".join(map(" ".join, cells.items()))
             print_lines(f'  {where} is "{row["label"]}", and it said "{row["prediction"]}" ({row["confidence"]:.0%}).')
@@ -103,14 +103,15 @@ def _print_confusion(confusion: dict[str, dict[str, int]]) -> None:
     """The matrix if it fits, with numbers for names if need be; or else its largest cells off the diagonal."""
     matrix = pd.DataFrame(confusion).T
     matrix = matrix.loc[is_met := (matrix.sum(axis="index") + matrix.sum(axis="columns")) > 0, is_met]
-    if len(matrix) > _MOST_CLASSES:
+    names, digits = list(matrix), max(2, len(f"{matrix.max(axis=None):,}"))
+    if len(names) > _MOST_CLASSES or len(names) * (digits + 2) > out.width - _NAME_WIDTH:
         cells = matrix.stack().loc[lambda cells: [label != said for label, said in cells.index]]
         largest = cells[cells > 0].sort_values(ascending=False, kind="stable")[:_MOST_PAIRS]
         print_lines("", f"The commonest confusions, which make up {largest.sum():,} of the {cells.sum():,} mistakes:")
         print_table(["Class", "Taken for", "Rows"], [[*pair, f"{count:,}"] for pair, count in largest.items()], texts=2)
         return
-    names = header = list(matrix)
-    if max(map(len, names)) + sum(max(len(name), 5) + 2 for name in names) > out.width:
+    header = names
+    if max(map(len, names)) + sum(max(len(name), digits) + 2 for name in names) > out.width:
         header = [str(number) for number in range(1, len(names) + 1)]
         names = [f"{number:>2} {name}" for number, name in zip(header, names, strict=True)]
     print_lines("", "Each line is a class of the gold set, and each column is what the model said:")

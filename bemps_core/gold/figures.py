@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from bemps_core import progress
 from bemps_core.data.write import joined
@@ -27,13 +28,13 @@ def evaluate_model(model: "Model", source: GoldSource) -> dict[str, Any]:
     return measure(model, read_gold(source, Layout(None, None, model.text, model.features), classes), None)
 
 
-def measure(model: "Model | None", gold: GoldSet, is_trained_on: pd.Series | None) -> dict[str, Any]:
-    """The rows that the model `is_trained_on` are in no figure. With no row left, or no model, the figures are None."""
-    classes, rows = model.classes if model else [], gold.about
-    rows = rows[:0] if not model else rows if is_trained_on is None else rows[~is_trained_on]
+def measure(model: "Model | None", gold: GoldSet, held_out: pd.DataFrame | None) -> dict[str, Any]:
+    """`held_out` has the probabilities to use for rows among the labels, if those are known. No model, no figures."""
+    classes, rows = (model.classes, gold.about) if model else ([], gold.about[:0])
+    probs = _probabilities(model, gold.inputs, held_out) if model else np.zeros((0, 1))
+    rows = rows.assign(prediction=[classes[at] for at in probs.argmax(1)], confidence=probs.max(1).round(4))
     # Equal features do not make two rows of a table one thing, if their ids say otherwise.
     identity = ["key"] if model and model.text else ["key", "id"]
-    rows = rows.assign(**_predictions(model, gold.inputs.loc[rows.index]))
     rows = rows.assign(thing=rows.groupby(identity, dropna=False).ngroup(), right=rows["label"] == rows["prediction"])
 
     counts, accuracy = rows["label"].value_counts(), _share_right(rows) or {}
@@ -48,7 +49,7 @@ def measure(model: "Model | None", gold: GoldSet, is_trained_on: pd.Series | Non
         "high": accuracy.get("high"),
         "f1_macro": sum(scores) / len(scores) if scores else None,
         "baseline": {"class": counts.index[0], "accuracy": int(counts.iloc[0]) / len(rows)} if len(rows) else None,
-        "among_labels": None if is_trained_on is None else int(is_trained_on.sum()),
+        "among_labels": None if held_out is None else len(held_out),
         "left_out": gold.left_out,
         "repeats": _repeats(rows),
         "unknown_classes": names[len(classes) :],
@@ -73,16 +74,16 @@ def class_table(facts: dict[str, Any]) -> pd.DataFrame:
     return figures.round(4).join(pd.DataFrame(facts["confusion"].values()).add_prefix("predicted "))
 
 
-def _predictions(model: "Model | None", inputs: pd.DataFrame) -> dict[str, pd.Series]:
-    names, confidences = list[str](), list[float]()
+def _probabilities(model: "Model", inputs: pd.DataFrame, held_out: pd.DataFrame | None) -> NDArray[np.float64]:
+    """[rows, classes]"""
+    probs = np.zeros((len(inputs), len(model.classes)))
     with progress.bar("Classifying the gold set", len(inputs)) as advance:
         for start in range(0, len(inputs), CHUNK):
-            assert model
-            probs = model.probabilities(inputs[start : start + CHUNK])
-            names += [model.classes[number] for number in probs.argmax(1)]
-            confidences += probs.max(1).astype(np.float64).round(4).tolist()
-            advance(len(probs))
-    return {"prediction": pd.Series(names, inputs.index, "str"), "confidence": pd.Series(confidences, inputs.index)}
+            probs[start : start + CHUNK] = model.probabilities(chunk := inputs[start : start + CHUNK])
+            advance(len(chunk))
+    if held_out is not None and len(held_out):
+        probs[inputs.index.get_indexer(held_out.index)] = held_out
+    return probs
 
 
 def _share_right(rows: pd.DataFrame) -> dict[str, Any] | None:

@@ -1,12 +1,14 @@
-"""A project and a gold set: which of its rows are among the labels, and keeping it to be measured each round."""
+"""Measuring a project on a gold set, and keeping one to be measured each round."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from bemps_core.errors import StorageError, UserError, counted
 from bemps_core.gold.figures import measure
+from bemps_core.gold.overlap import Overlap
 from bemps_core.gold.rows import GoldSet, GoldSource, matched, read_gold, row_keys
 from bemps_core.gold.summary import DAMAGED, RECORDED
 from bemps_core.progress import log
@@ -15,6 +17,7 @@ from bemps_core.project.folder import ProjectFolder
 from bemps_core.project.journal import events
 from bemps_core.project.journal.state import JournalState
 from bemps_core.project.pool import StoredPool
+from bemps_core.round.runner import HERE, Runner
 from bemps_core.storage.atomic import replacing
 from bemps_core.storage.hashing import digest, digest_file
 
@@ -65,18 +68,27 @@ def drop(project: ProjectFolder) -> str:
     return f"Dropped the gold set {gold.name}."
 
 
-def evaluate(training: "Training", gold: GoldSet) -> dict[str, Any]:
-    """A gold row is among the labels if it has a labelled row's id, or if the model reads the same of both."""
-    state, pool, about = training.state, training.pool, gold.about
-    labelled = row_keys(pool.take(pool.ids.get_indexer(list(state.labels))).inputs)
-    is_trained_on = about["key"].isin(labelled) | about["in_pool"].isin(state.labels)
-    gold = replace(gold, about=about.assign(label=matched(about["label"], state.classes)))
-    return measure(training.model, gold, is_trained_on)
+def evaluate(training: "Training", gold: GoldSet, runner: Runner = HERE) -> dict[str, Any]:
+    """The `runner` trains the folds for the rows that are among the labels, if no round has."""
+    overlap, about = Overlap(training, gold), gold.about
+    wanted = replace(training.round, name=f"{training.state.name} · gold set", folds=overlap.folds)
+    if not wanted.is_trained():
+        runner.round(wanted, training.recipe, training.settings)
+    gold = replace(gold, about=about.assign(label=matched(about["label"], training.state.classes)))
+    return measure(training.model, gold, overlap.probabilities())
 
 
 def unmeasured(gold: GoldSet) -> dict[str, Any]:
     """What `evaluate` gives while there is no model."""
-    return measure(None, gold, pd.Series(False, gold.about.index))
+    return measure(None, gold, pd.DataFrame())
+
+
+def gold_folds(training: "Training") -> tuple[Path, ...]:
+    """The cross-validation that `record_score` will read, so that a round's workers can do it first."""
+    try:
+        return Overlap(training, _load(training.project, training.state)).folds
+    except UserError:
+        return ()
 
 
 def measure_gold(snapshot: "Snapshot") -> None:
@@ -123,6 +135,6 @@ def _load(project: ProjectFolder, state: JournalState) -> GoldSet:
 def _to_reserve(gold: GoldSet, pool: StoredPool) -> list[str]:
     """The pool's gold rows. Those that it repeats are worth more as labels, and half of it must be left to ask."""
     keys = pd.concat(row_keys(chunk.inputs) for chunk in pool.chunks())
-    is_gold = keys.isin(gold.about["key"]) | pool.asked_as.isin(gold.about["in_pool"].dropna())
+    is_gold = keys.isin(gold.about["key"]) | pool.ids.isin(gold.about["in_pool"].dropna())
     rows = list(pool.ids[is_gold & ~keys.duplicated(keep=False)])
     return rows if 2 * len(rows) <= len(pool.places) else []

@@ -70,7 +70,7 @@ def read_gold(source: GoldSource, layout: Layout, classes: Classes, pool: Stored
     ids = as_text(split.frame[columns.id]) if columns.id else pd.Series(None, labels.index, "str")
     if pool and columns.is_by_id:
         theirs = PoolRows(pool.take(places := _places(ids, pool)).frame.set_axis(places.index))
-        inputs, in_pool, shown = theirs.inputs, theirs.asked_as, theirs.shown(layout.features)
+        inputs, in_pool, shown = theirs.inputs, theirs.ids, theirs.shown(layout.features)
     else:
         inputs = read_inputs(split, columns.text, layout.features, notes)
         in_pool = _same_rows(ids, inputs, pool) if pool else ids[:0]
@@ -132,7 +132,7 @@ def _same_rows(ids: pd.Series, inputs: pd.DataFrame, pool: StoredPool) -> pd.Ser
     """The pool's rows of these ids, even where one was edited since. None, if the file only reuses the ids."""
     theirs = pool.take(places := _places(ids, pool))
     is_same = row_keys(theirs.inputs).to_numpy() == row_keys(inputs.loc[places.index]).to_numpy()
-    return theirs.asked_as.set_axis(places.index)[: len(places) if 2 * is_same.sum() > len(places) else 0]
+    return theirs.ids.set_axis(places.index)[: len(places) if 2 * is_same.sum() > len(places) else 0]
 
 
 def _each_id_once(about: pd.DataFrame, left_out: dict[str, int]) -> pd.DataFrame:

@@ -27,7 +27,7 @@ _CAUSES = {
 
 def headline(figures: dict[str, Any], rows: str = "gold row") -> list[str]:
     if not figures["n"]:
-        return ["There is no gold row that the model did not learn from, so there is no figure."]
+        return ["There is no model to measure yet."]
     accuracy, baseline = with_interval(figures["accuracy"], figures["low"], figures["high"]), figures["baseline"]
     verdict = ", so the model does no better than that" if figures["accuracy"] <= baseline["accuracy"] else ""
     return [
@@ -90,6 +90,6 @@ def _among_labels(figures: dict[str, Any]) -> list[str]:
     if not (rows := figures["among_labels"]):
         return []
     return [
-        f"Left out {counted(rows, 'gold row')} that {'is' if rows == 1 else 'are'} among the labels, since the model "
-        "learnt from those." + " Batches ask for hard rows, so the rest may be easier than usual." * bool(figures["n"])
+        f"{counted(rows, 'gold row')} {'is' if rows == 1 else 'are'} among the labels that the model was trained on. "
+        "So as not to flatter it, each such row was predicted by a model that was trained without that row's label."
     ]

@@ -72,21 +72,31 @@ def test_repeats_count_but_do_not_narrow_the_interval(taught, gold):
 
 def test_the_projects_ids_stand_for_its_rows(taught, truth, tmp_path):
     whole, ids = evaluated(taught, truth[50:150]), truth[["id", "label"]][50:150]
-    assert (evaluated(taught, ids), whole["n"], whole["among_labels"]) == (whole, 90, 10)
+    assert (evaluated(taught, ids), whole["n"], whole["among_labels"]) == (whole, 100, 10)
     flipped = {"big": "small", "small": "big"}[truth["label"][101]]
     more = [["t100", truth["label"][100]], ["t101", flipped], ["x", "big"]]
     pd.DataFrame([*ids.to_numpy(), *more]).to_csv(tmp_path / "ids.csv", header=False, index=False)
     facts = evaluated(taught, tmp_path / "ids.csv", reading=Reading(header=False))
-    assert (facts["n"], facts["left_out"]) == (89, {"unknown_id": 1, "listed_again": 1, "contradicted": 2})
+    assert (facts["n"], facts["left_out"]) == (99, {"unknown_id": 1, "listed_again": 1, "contradicted": 2})
 
 
-def test_rows_among_the_labels_are_in_no_figure(taught, truth, gold):
-    clean, leaked = evaluated(taught, gold), truth[:30].drop(columns="id").astype({"size": np.float32})
-    facts = evaluated(taught, pd.concat([gold, leaked]).reset_index(drop=True))
-    assert facts == clean | {"among_labels": 30, "notes": facts["notes"]}
-    assert facts["notes"][0].startswith("Left out 30 gold rows that are among the labels")
-    nothing = evaluated(taught, truth[:60])
-    assert (nothing["n"], nothing["accuracy"], nothing["among_labels"], nothing["wrong"]) == (0, None, 60, [])
+@pytest.mark.parametrize("copies", [1, 2])
+def test_rows_among_the_labels_are_predicted_without_their_labels(make, things, copies):
+    """The labels are random, so only a model that has seen them can beat chance."""
+    rows = things[:100].drop(columns="id").assign(label=np.random.default_rng(1).choice(list("abcd"), 100))
+    job = make(rows.loc[rows.index.repeat(copies)], trees=20)
+    assert bemps.Project(job.project.path).model().evaluate(rows)["accuracy"] > 0.8
+    facts = evaluated(job, rows.astype({"size": np.float32}))
+    assert (facts["n"], facts["among_labels"], facts["low"] < 0.25 < facts["high"]) == (100, 100, True)
+    assert facts["notes"][0].startswith("100 gold rows are among the labels")
+    assert evaluated(job, rows[:1])["among_labels"] == 1
+
+
+def test_features_that_many_rows_share_do_not_make_them_one_row(make):
+    rows = pd.DataFrame({"id": range(80), "shape": list("abcd") * 20, "label": ["round", "square"] * 40})
+    job = make(rows[:40], trees=10)
+    facts = evaluated(job, rows[30:])
+    assert (facts["among_labels"], facts["accuracy"]) == (10, 1)
 
 
 def test_an_id_counts_as_a_labelled_rows_only_if_the_file_has_the_projects_ids(taught, truth, gold):
@@ -99,7 +109,7 @@ def test_a_text_is_among_the_labels_in_any_case_and_spacing(make, messages, tiny
     job = make(messages[:30].rename(columns={"text": "body"}), model=tiny_model)
     gold = messages[20:50].assign(text=messages["text"].str.upper().str.replace(" ", "  "))
     facts = evaluated(job, gold)
-    assert (facts["n"], facts["among_labels"]) == (20, 10)
+    assert (facts["n"], facts["among_labels"]) == (30, 10)
     assert all(row["text"] == gold["text"].iloc[row["row"] - 1] for row in facts["wrong"])
     with pytest.raises(UserError, match='If "message" holds the texts'):
         evaluated(job, gold.rename(columns={"text": "message"}).assign(id=list(job.labels)))

@@ -63,7 +63,7 @@ def test_its_labels_follow_the_classes(taught, gold):
     assert sizes == {"large": 20, "small": 19, "big": 0, "huge": 1}
 
 
-def test_its_rows_are_not_asked_and_never_count_once_they_are_labelled(make, things, truth, by_size):
+def test_its_rows_are_not_asked_and_it_is_said_if_they_get_labels_anyway(make, things, truth, by_size):
     job = make(things[:60], ["big", "small"], trees=10, batch_size=20)
     keep(job, truth[:20].drop(columns="id"))
     while files := job.next():
@@ -71,7 +71,7 @@ def test_its_rows_are_not_asked_and_never_count_once_they_are_labelled(make, thi
     assert (set(job.labels), job.state.drawn <= set(job.labels)) == (set(things["id"][20:60]), True)
     job.add(truth[["id", "label"]][:5])
     job.next()
-    assert (trend(job)[-2:], gold_status(job.state)["among_labels"]) == ([(40, 20), (45, 15)], 5)
+    assert (trend(job)[-2:], gold_status(job.state)["among_labels"]) == ([(40, 20), (45, 20)], 5)
     job.project.drop_gold()
     assert len(job.read(*job.next())) == 15
 
@@ -95,7 +95,7 @@ def test_a_damaged_copy_stops_no_round(taught, gold, damage, caplog):
     assert (gold_status(taught.state)["is_damaged"], trend(taught)) == (False, [(60, 40)])
 
 
-def test_measuring_trains_nothing_outside_the_round(taught, gold, truth, monkeypatch):
+def test_measuring_trains_nothing_outside_the_round(taught, truth, monkeypatch):
     class Elsewhere(Runner):
         def round(self, *arguments):
             monkeypatch.undo()
@@ -103,11 +103,12 @@ def test_measuring_trains_nothing_outside_the_round(taught, gold, truth, monkeyp
             monkeypatch.setattr(Forest, "fit", None)
             return result
 
-    keep(taught, gold)
+    keep(taught, truth[50:90])
     taught.add(truth[["id", "label"]][:70])
     monkeypatch.setattr(Forest, "fit", None)
     taught.next(runner=Elsewhere(), strategies=["random"])
     assert trend(taught) == [(60, 40), (70, 40)]
+    assert taught.project.evaluate(GoldSource(truth[:9]), runner=Elsewhere())["among_labels"] == 9
 
 
 def test_mlflow_gets_each_measurement_once(taught, gold, truth):
