@@ -217,7 +217,7 @@ class Project:
         header: bool | None = None,
         encoding: str | None = None,
     ) -> Evaluation:
-        """Measure the model on labelled rows, which are never trained on. Those among the labels are left out.
+        """Measure the model on labelled rows, which are never trained on, and say if some are among the labels.
 
         `gold` has a column of labels, and the columns that the model reads or the project's ids. With `keep` it
         replaces any kept gold set, and each later model is measured on it. Without `gold`, the kept one is measured.

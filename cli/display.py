@@ -30,7 +30,7 @@ def say(message: str, style: str = "") -> None:
 
 
 def print_table(header: list[str], rows: list[list[str]], texts: int) -> None:
-    """The first columns are `texts`, which wrap, and the others figures."""
+    """The first columns are `texts`, which wrap on a terminal, and the others figures."""
     table = Table(box=None, pad_edge=False)
     for place, name in enumerate(header):
         table.add_column(
@@ -38,7 +38,7 @@ def print_table(header: list[str], rows: list[list[str]], texts: int) -> None:
         )
     for row in rows:
         table.add_row(*map(plain, row))
-    out.print(table, new_line_start=True)
+    (out if out.is_terminal else Console(highlight=False, width=10_000)).print(table, new_line_start=True)
 
 
 class _Messages(logging.Handler):

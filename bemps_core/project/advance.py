@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from bemps_core import progress
 from bemps_core.errors import UserError
-from bemps_core.gold.kept import measure_gold
+from bemps_core.gold.kept import gold_folds, measure_gold
 from bemps_core.plugins import plugin_source
 from bemps_core.progress import log
 from bemps_core.project import search, subset
@@ -79,7 +79,8 @@ def train(project: ProjectFolder, settings: Settings, runner: Runner) -> Trainin
     """Have the model of every label so far trained, with the folds of its estimate. The caller holds the lock."""
 
     def wanted(training: Training) -> RoundState:
-        name, folds = f"{training.state.name} · model", estimate_folds(training, free_draw(training))
+        folds = tuple(dict.fromkeys(estimate_folds(training, free_draw(training)) + gold_folds(training)))
+        name = f"{training.state.name} · model"
         return replace(training.round, name=name, fits_model=True, predicts_pool=True, folds=folds)
 
     state = wanted(training := Snapshot.of(project, settings.without_cluster()).training)
@@ -212,7 +213,7 @@ class _Planner:
         else:
             wanted = self._usual()
         if self.state.can_learn:
-            folds = tuple(dict.fromkeys(folds + estimate_folds(training, self.draw)))
+            folds = tuple(dict.fromkeys(folds + estimate_folds(training, self.draw) + gold_folds(training)))
             wanted = replace(wanted or training.round, predicts_pool=True, folds=folds)
         return Plan(self.reasons, self.draw, self.size, wanted)
 

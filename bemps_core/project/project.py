@@ -185,7 +185,7 @@ class Project(ProjectFolder):
                 if not self.journal.read().can_learn:
                     return kept.unmeasured(gold)
             with self.trained(runner) as training:
-                facts = kept.evaluate(training, gold)
+                facts = kept.evaluate(training, gold, runner)
                 if keep or not source:
                     kept.record_score(training, facts)
         return facts
