@@ -30,7 +30,7 @@ class ProjectFolder:
             raise UserError(f"{path} is not a project. Make one with: bemps init {path} DATA")
         self.batches, self.inbox, self.cache = self.path / "batches", self.path / "inbox", self.path / "cache"
         self.new_rows, self.set_aside = self.path / "new-rows", self.path / "set-aside"
-        self.gold = self.path / "gold.parquet"
+        self.gold = self.path / "kept-gold-set.parquet"
         self.snapshots = self.journal.copy.parent
         self.mlflow_page = self.cache / "mlflow-page.txt"
         """Where MLflow's UI shows the project. It is empty if MLflow missed the last round."""
