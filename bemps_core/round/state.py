@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bemps_core.acquisition.strategies import Options, find_strategy
-from bemps_core.learners.base import Learner
+from bemps_core.learners.base import Learner, find_learner
+from bemps_core.plugins import require_source
 from bemps_core.round.views import Part
 from bemps_core.storage.cache import Cache, is_cached
 
@@ -55,6 +56,23 @@ class RoundState:
     """Whether the pool's predictions are wanted, whatever the strategy reads."""
     folds: tuple[Path, ...] = ()
     """Files of labelled rows, each to be predicted without their labels; see `steps.save_folds`."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A user's learner travels as its fields, since Dask's scheduler unpickles tasks too, and need not have it."""
+        values = dict(vars(self))
+        if "learner" in values and self.learner.plugin:
+            values["_plugin_fields"] = vars(values.pop("learner"))
+        return values
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Learner:
+            """A worker builds that learner from its own copy of the code, when it first needs it."""
+            if name != "learner":
+                raise AttributeError(name)
+            fields = self._plugin_fields
+            require_source(fields["plugin"], fields["source"])
+            return vars(self).setdefault(name, find_learner(fields["plugin"], fields))
 
     @cached_property
     def needs(self) -> tuple[str, ...]:

@@ -10,11 +10,10 @@ import psutil
 import pytest
 from prefect import get_client
 
+import bemps
 from bemps.flows.embedded import pointing_at
 from bemps.servers.service import password
 from bemps_core.project.project import Project
-from bemps_core.project.rows import create
-from bemps_core.settings import Settings
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -59,11 +58,11 @@ def serve(eventually):
 def new_project(table_file, tmp_path_factory):
     """A project with 30 labels, so that its first batch takes a real round."""
 
-    def make(name):
+    def make(name, **settings):
         folder, rows = tmp_path_factory.mktemp("projects"), pd.read_csv(table_file)
         rows.assign(id=[f"t{n}" for n in rows.index], label=rows["label"][:30]).to_csv(folder / "rows.csv", index=False)
-        create(folder / name, str(folder / "rows.csv"), Settings(trees=10, batch_size=10))
-        project = Project(folder / name)
+        settings = {"batch_size": 10} | (settings or {"trees": 10})
+        project = Project(bemps.Project.create(folder / name, folder / "rows.csv", **settings).path)
         project.deployment = f"advance/{name}-{project.journal.read().id[:8]}"
         return project
 

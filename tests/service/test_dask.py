@@ -2,32 +2,37 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
+from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 from distributed import Client
 from pandas.testing import assert_frame_equal
-from prefect.settings import PREFECT_API_URL, temporary_settings
+from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
 
-from bemps import flows
+from bemps import Project, flows, load_model
 from bemps.flows.cluster import find_cluster
 from bemps.flows.embedded import prefect_api, wait_for_api
 from bemps.servers.listening import listen
 from bemps_core.errors import UserError
 from bemps_core.settings import Settings
 
+MANUAL = Path(__file__).parents[2] / "docs" / "own-learner.md"
+
 
 @contextmanager
-def dask(*arguments, **env):
-    command = [sys.executable, "-m", "dask", *arguments, "--host=127.0.0.1", "--dashboard-address=127.0.0.1:0"]
+def dask(folder, *arguments, **env):
+    command = [sys.executable, "-P", "-m", "dask", *arguments, "--host=127.0.0.1", "--dashboard-address=127.0.0.1:0"]
     env = os.environ | {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"} | env
-    with subprocess.Popen([*command, "--no-dashboard"], env=env, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen([*command, "--no-dashboard"], cwd=folder, env=env, stderr=subprocess.DEVNULL) as process:
         try:
             yield process
         finally:
@@ -36,21 +41,32 @@ def dask(*arguments, **env):
 
 @pytest.fixture(scope="module")
 def cluster(own_home, tmp_path_factory, eventually):
-    file = tmp_path_factory.mktemp("dask") / "scheduler.json"
+    """Its workers have the manual's learner in their working folder, and its scheduler has not."""
+    file, folder = tmp_path_factory.mktemp("dask") / "scheduler.json", tmp_path_factory.mktemp("workers")
+    (folder / "centroids.py").write_text(re.search(r"```python\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1])
     with ExitStack() as stack:
         stack.enter_context(prefect_api())
-        stack.enter_context(dask("scheduler", "--port=0", f"--scheduler-file={file}"))
+        stack.enter_context(dask(file.parent, "scheduler", "--port=0", f"--scheduler-file={file}"))
         address = json.loads(eventually(lambda: file.exists() and file.read_text()))["address"]
         client = stack.enter_context(Client(address, set_as_default=False))
 
         def worker(name, *flags, **env):
-            started = dask("worker", address, f"--name={name}", "--no-nanny", "--nthreads=2", *flags, **env)
+            started = dask(folder, "worker", address, f"--name={name}", "--no-nanny", "--nthreads=2", *flags, **env)
             return stack.enter_context(started)
 
         workers = {name: worker(name, "--resources=GPU=1") for name in ("one", "two")} | {"plain": worker("plain")}
         client.wait_for_workers(3, 120)
         wait_for_api()
-        yield SimpleNamespace(address=address, client=client, workers=workers, worker=worker)
+        yield SimpleNamespace(address=address, client=client, workers=workers, worker=worker, folder=folder)
+
+
+@pytest.fixture
+def command(cluster, bemps):
+    """Run the command with the Prefect server that the workers can reach."""
+    api = get_current_settings().api
+    return partial(
+        bemps, env={"PREFECT_API_URL": api.url, "PREFECT_API_AUTH_STRING": api.auth_string.get_secret_value()}
+    )
 
 
 def training(cluster):
@@ -75,14 +91,38 @@ def test_seeds_and_strategies_spread_and_pick_as_they_do_here(cluster, table_fil
     assert (done["one"] > 0, done["two"] > 0, done["plain"]) == (True, True, 0)
 
 
-def test_a_project_advances_on_the_cluster(cluster, new_project):
-    def executed():
-        return sum(cluster.client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+def executed(cluster):
+    return sum(cluster.client.run(lambda dask_worker: dask_worker.state.executed_count).values())
 
-    before, here, there = executed(), new_project("here"), new_project("there")
+
+def test_a_project_advances_on_the_cluster(cluster, new_project):
+    before, here, there = executed(cluster), new_project("here"), new_project("there")
     batches = flows.advance(here.path) + flows.advance(there.path, Settings(dask_address=cluster.address))
     assert_frame_equal(*map(pd.read_excel, batches))
-    assert executed() > before
+    assert executed(cluster) > before
+
+
+def test_predict_trains_a_learner_of_ones_own_on_the_cluster(cluster, new_project, command, write_module, tmp_path):
+    module = write_module("centroids", (cluster.folder / "centroids.py").read_text())
+    own = {"learner": "centroids:Centroids", "learner_options": {"sharpness": 9}}
+    before, there = executed(cluster), new_project("there", dask_address=cluster.address, **own)
+    command("predict", there.path, "--out", "there.csv")
+    assert executed(cluster) == before + 2  # The model, and its predictions.
+    here = Project(new_project("here", **own).path).predict()
+    assert pd.read_csv("there.csv")["confidence"].tolist() == pytest.approx(here["confidence"].tolist())
+
+    module.write_text(module.read_text().replace("self.sharpness *", "-self.sharpness *"))
+    with pytest.raises(UserError, match="a worker has another version"):
+        flows.advance(there.path)
+
+
+def test_export_fine_tunes_on_the_cluster(cluster, messages, tiny_model, command, tmp_path):
+    job = Project.create(tmp_path / "job", messages[:20], model=tiny_model, dask_address=cluster.address)
+    here, before = job.model(fine_tune=True), executed(cluster)
+    command("export", job.path, "--model", tmp_path / "model", "--fine-tune")
+    assert executed(cluster) == before + 1
+    texts = messages["text"][20:30]
+    assert load_model(tmp_path / "model").predict_proba(texts) == pytest.approx(here.predict_proba(texts), abs=0.02)
 
 
 def test_networks_train_on_both_and_a_killed_worker_loses_nothing(
