@@ -33,6 +33,16 @@ def test_it_is_the_model_that_a_project_trains(messages, tiny_model, tmp_path):
     assert fitted.predict_proba(texts) == pytest.approx(project.model().predict_proba(texts), abs=1e-4)
 
 
+def test_the_papers_networks_are_those_of_a_project_too(messages, tiny_model, tmp_path):
+    rows, own = messages[:40].sort_values("label"), {"members": 2, "epochs": 10, "validation": "none", "learning_rate": 0.01}
+    project = Project.create(tmp_path / "job", rows, preset="paper", model=tiny_model, **own)
+    fitted = Classifier(preset="paper", model=tiny_model, settings=own).fit(rows["text"], rows["label"])
+    texts = list(messages["text"][80:100])
+    probs = pickle.loads(pickle.dumps(fitted)).predict_proba(texts)
+    assert probs == pytest.approx(project.model().predict_proba(texts), abs=1e-4)
+    assert probs.std() > 0.01
+
+
 def test_texts_come_in_any_form_and_survive_a_pickle(messages, tiny_model):
     texts, labels = messages["text"][:40], messages["label"][:40]
     forms = [list(texts), texts.to_numpy(str), texts.set_axis([3] * 40), texts.to_frame("x"), texts.to_numpy()[:, None]]

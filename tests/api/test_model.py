@@ -27,6 +27,18 @@ def test_a_saved_model_predicts_the_same_everywhere(messages, tiny_model, bemps,
     assert pd.read_csv(tmp_path / "out.csv").filter(regex="^p_").to_numpy() == pytest.approx(probs, abs=1e-5)
 
 
+def test_a_fine_tuned_model_is_measured_and_can_be_saved(messages, tiny_model, tmp_path):
+    project = Project.create(tmp_path / "job", messages[["text"]], sorted(set(messages["label"])), model=tiny_model)
+    batch, truth = project.next_batch(100), dict(zip(messages["text"], messages["label"], strict=True))
+    project.add_labels(batch.assign(label=batch["text"].map(truth)))
+    model = project.model(fine_tune=True, base=tiny_model)
+    assert project.notes[-1].startswith("The fine-tuned model's accuracy is")
+    model.save(tmp_path / "model")
+    probs = model.predict_proba(messages["text"])
+    assert load_model(tmp_path / "model").predict_proba(messages["text"]) == pytest.approx(probs, abs=0.02)
+    assert probs != pytest.approx(project.model().predict_proba(messages["text"]), abs=0.02)
+
+
 def test_a_model_of_format_1_opens():
     model = load_model(Path(__file__).parents[1] / "formats" / "1" / "model")
     rows = pd.DataFrame({"weight": 0.0, "size": [-1.5, 1.5]})

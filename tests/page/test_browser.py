@@ -12,11 +12,8 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from bemps_core.project.answers import add_labels
-from bemps_core.project.batches import cancel_queue
-from bemps_core.project.project import Project
-from bemps_core.project.rows import create
-from bemps_core.settings import Settings
+from bemps import Project
+from bemps_core.project.folder import ProjectFolder
 
 MARKUP = '<img src=x onerror="window.ran=1"><b>bold</b> &amp;'
 INTENTS = [
@@ -28,7 +25,7 @@ INTENTS = [
 
 @pytest.fixture
 def label(tmp_path, eventually):
-    """Make a project of these rows, and serve its page."""
+    """Make a project of these rows in Python, and serve its page."""
     processes = []
 
     def start(project, port=0):
@@ -37,13 +34,15 @@ def label(tmp_path, eventually):
         address = process.stdout.readline().strip()
         again = lambda: start(project, urlsplit(address).port)  # noqa: E731
         return SimpleNamespace(
-            project=project, process=process, address=address, again=again, read=project.journal.read
+            project=project,
+            process=process,
+            address=address,
+            again=again,
+            read=ProjectFolder(project.path).journal.read,
         )
 
     def make(rows, classes, **settings):
-        rows.to_csv(tmp_path / "rows.csv", index=False)
-        create(tmp_path / "job", str(tmp_path / "rows.csv"), Settings(**{"batch_size": 10} | settings), classes)
-        return start(Project(tmp_path / "job"))
+        return start(Project.create(tmp_path / "job", rows, classes, **{"batch_size": 10} | settings))
 
     yield make
     for process in processes:
@@ -157,6 +156,13 @@ def test_undo_skip_notes_history_and_a_reload(server, visit):
     person.saved()
     assert (server.read().labels, server.read().skipped) == ({kept: 1, undone: 1}, [])
 
+    labels = server.project.labels().set_index("id").fillna("")
+    assert labels[["label", "note", "annotator"]].T.to_dict("list") == {
+        kept: ["small", "", "first"],
+        undone: ["small", "sure 2", "first"],
+    }
+    assert not set(server.project.next_batch()["id"]) & {kept, undone}
+
 
 def test_no_row_is_answered_unread(server, visit):
     person = visit(server.address)
@@ -165,7 +171,7 @@ def test_no_row_is_answered_unread(server, visit):
     person.press("Space")
     shown = person.row
     person.press("n")
-    cancel_queue(server.project)
+    server.project.cancel(queue=True)
     for _ in range(2):
         person.page.wait_for_event("response", lambda response: response.url.endswith("sync"))
     person.enter("is 1")
@@ -260,13 +266,12 @@ def test_many_classes_are_typed_and_a_new_one_can_be_added(label, things, visit)
     assert state.skipped == [skipped]
 
 
-def test_search_and_review(label, messages, minilm, visit, tmp_path):
+def test_search_and_review(label, messages, minilm, visit):
     classes = sorted(set(messages["label"]))
     rows = messages.assign(id=[f"m{n}" for n in messages.index], label=messages["label"][:80])
     rows.loc[0, "label"] = next(name for name in classes if name != messages["label"][0])
     server = label(rows, classes, model=minilm.folder)
-    pd.DataFrame({"id": "m1", "label": classes[:2], "annotator": ["a", "b"]}).to_csv(tmp_path / "a.csv", index=False)
-    add_labels(server.project, [tmp_path / "a.csv"], force=True)
+    server.project.add_labels(pd.DataFrame({"id": "m1", "label": classes[:2], "annotator": ["a", "b"]}), force=True)
     person = visit(server.address)
     page = person.page
 
