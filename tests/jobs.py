@@ -1,11 +1,16 @@
 """The fixtures that make projects."""
 
+import warnings
+from contextlib import contextmanager
 from functools import partial
+from unittest.mock import patch
 
 import openpyxl
 import pandas as pd
 import pytest
 
+import bemps
+from bemps_core.progress import log
 from bemps_core.project.batches import Request
 from bemps_core.project.project import Project
 from bemps_core.project.training import Snapshot
@@ -13,20 +18,49 @@ from bemps_core.round.runner import HERE
 from bemps_core.settings import Settings
 
 
+@contextmanager
+def core_result(method):
+    """Around a call of the Python API: a list that gets what this method of the core's `Project` gave to it.
+
+    The API keeps files and outcomes to itself, and rewords messages. tests/api checks that; here they stay as the
+    command line shows them.
+    """
+    results, original = [], getattr(Project, method)
+
+    def watched(*arguments, **options):
+        results.append(original(*arguments, **options))
+        return results[-1]
+
+    with (
+        patch.object(Project, method, watched),
+        patch("bemps.messages.in_python", str),
+        warnings.catch_warnings(action="ignore", category=bemps.DataWarning),
+    ):
+        yield results
+
+
 class Job:
-    """A project driven without Prefect, which is quick enough to make many."""
+    """A project driven through `bemps.Project`, which is its `api`. `project` is the core's, to look inside."""
 
     def __init__(self, folder, rows, classes, values):
         self.folder, self.rows = folder, rows
-        settings = Settings.parse({"batch_size": 10} | values)
-        self.project, self.outcome = Project.create(folder / "job", str(rows), settings, classes)
+        with core_result("create") as results:
+            self.api = bemps.Project.create(folder / "job", rows, classes, **{"batch_size": 10} | values)
+        [(self.project, self.outcome)] = results
 
     def training(self, **flags):
         return Snapshot.of(self.project, self.project.settings(Settings.parse(flags))).training
 
     def next(self, search=None, second_look=False, runner=HERE, to_page=False, **flags):
-        request = Request(True, search, second_look, to_page)
-        return self.project.advance(self.project.settings(Settings.parse(flags)), request, runner)
+        """The files of a new batch."""
+        if to_page or runner is not HERE:  # Only the page and the flows can ask for these.
+            request = Request(True, search, second_look, to_page)
+            return self.project.advance(self.project.settings(Settings.parse(flags)), request, runner)
+        with core_result("advance") as results:
+            self.api.next_batch(new=True, search=search, second_look=second_look, **flags)
+        for note in self.api.notes:
+            log.warning("%s", note)
+        return results[0]
 
     def read(self, path):
         read = partial(pd.read_excel, engine="openpyxl") if path.suffix == ".xlsx" else pd.read_csv
@@ -52,7 +86,13 @@ class Job:
         return self.add_files(self.folder / name, **options)
 
     def add_files(self, *paths, **options):
-        return self.project.add_labels(paths, **options)
+        with core_result("add_labels") as results:
+            try:
+                self.api.add_labels(paths, **options)
+            except bemps.UserError:
+                if not (results and results[0].problems):
+                    raise
+        return results[0]
 
     @property
     def state(self):
@@ -65,7 +105,7 @@ class Job:
 
     @property
     def status(self):
-        return self.project.status()
+        return self.api.status()
 
 
 @pytest.fixture

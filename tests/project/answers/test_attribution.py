@@ -8,7 +8,6 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from bemps_core.data.reading import Reading
 from bemps_core.errors import UserError
 from bemps_core.project.annotation import Annotation
 from bemps_core.project.annotation.actions import Give, Undo
@@ -74,7 +73,7 @@ def test_copies_of_one_sheet_disagree_and_naming_them_changes_only_the_names(job
     send(ANN, names[0], annotator="Ann")
     send(ANN, names[0], annotator="ANN")
     assert (standing(job), len(all_answers(job.project))) == ((6, 0.7), 40)
-    assert job.status["disagreements"][0]["votes"] == [("Ann", "big"), ("Bob McKay", "small")]
+    assert job.status["disagreements"][0]["votes"] == [["Ann", "big"], ["Bob McKay", "small"]]
 
 
 def test_a_file_that_is_saved_again_corrects_itself_under_the_name_it_was_given(job, send):
@@ -340,7 +339,7 @@ def test_answers_are_read_from_every_sheet_that_has_them_and_a_remark_is_a_note(
 
 def test_two_columns_without_a_header_are_the_id_and_the_label(job, sheet):
     sheet[["id"]].assign(label=BOB).to_csv(path := job.folder / "back.csv", index=False, header=False)
-    assert (job.add_files(path, reading=Reading(header=False)).problems, len(job.labels)) == ([], 20)
+    assert (job.add_files(path, header=False).problems, len(job.labels)) == ([], 20)
 
 
 def test_a_sheet_that_comes_back_in_growing_copies_is_one_voice(job, send):
