@@ -142,3 +142,18 @@ def begun(job, by_size):
     """With its first batch answered."""
     job.add_files(job.fill(*job.next(), by_size))
     return job
+
+
+@pytest.fixture(scope="session")
+def new_project(table_file, tmp_path_factory):
+    """A project with 30 labels, so that its first batch takes a real round."""
+
+    def make(name, **settings):
+        folder, rows = tmp_path_factory.mktemp("projects"), pd.read_csv(table_file)
+        rows.assign(id=[f"t{n}" for n in rows.index], label=rows["label"][:30]).to_csv(folder / "rows.csv", index=False)
+        settings = {"batch_size": 10} | (settings or {"trees": 10})
+        project = Project(bemps.Project.create(folder / name, folder / "rows.csv", **settings).path)
+        project.deployment = f"advance/{name}-{project.journal.read().id[:8]}"
+        return project
+
+    return make

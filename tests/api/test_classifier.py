@@ -34,7 +34,10 @@ def test_it_is_the_model_that_a_project_trains(messages, tiny_model, tmp_path):
 
 
 def test_the_papers_networks_are_those_of_a_project_too(messages, tiny_model, tmp_path):
-    rows, own = messages[:40].sort_values("label"), {"members": 2, "epochs": 10, "validation": "none", "learning_rate": 0.01}
+    rows, own = (
+        messages[:40].sort_values("label"),
+        {"members": 2, "epochs": 10, "validation": "none", "learning_rate": 0.01},
+    )
     project = Project.create(tmp_path / "job", rows, preset="paper", model=tiny_model, **own)
     fitted = Classifier(preset="paper", model=tiny_model, settings=own).fit(rows["text"], rows["label"])
     texts = list(messages["text"][80:100])

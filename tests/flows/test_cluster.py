@@ -40,7 +40,7 @@ def dask(folder, *arguments, **env):
 
 
 @pytest.fixture(scope="module")
-def cluster(own_home, tmp_path_factory, eventually):
+def cluster(isolated, tmp_path_factory, eventually):
     """Its workers have the manual's learner in their working folder, and its scheduler has not."""
     file, folder = tmp_path_factory.mktemp("dask") / "scheduler.json", tmp_path_factory.mktemp("workers")
     (folder / "centroids.py").write_text(re.search(r"```python\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1])

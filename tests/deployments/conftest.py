@@ -5,15 +5,12 @@ import sys
 from contextlib import contextmanager
 from types import SimpleNamespace
 
-import pandas as pd
 import psutil
 import pytest
 from prefect import get_client
 
-import bemps
 from bemps.flows.embedded import pointing_at
 from bemps.servers.service import password
-from bemps_core.project.project import Project
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -52,18 +49,3 @@ def serve(eventually):
         assert not psutil.wait_procs(family, 30)[1]
 
     return serving
-
-
-@pytest.fixture(scope="session")
-def new_project(table_file, tmp_path_factory):
-    """A project with 30 labels, so that its first batch takes a real round."""
-
-    def make(name, **settings):
-        folder, rows = tmp_path_factory.mktemp("projects"), pd.read_csv(table_file)
-        rows.assign(id=[f"t{n}" for n in rows.index], label=rows["label"][:30]).to_csv(folder / "rows.csv", index=False)
-        settings = {"batch_size": 10} | (settings or {"trees": 10})
-        project = Project(bemps.Project.create(folder / name, folder / "rows.csv", **settings).path)
-        project.deployment = f"advance/{name}-{project.journal.read().id[:8]}"
-        return project
-
-    return make
