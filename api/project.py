@@ -34,18 +34,14 @@ class Status(dict[str, Any]):
 
     def _repr_html_(self) -> str:
         def paragraphs(lines: Iterable[str]) -> str:
-            return "".join(f"<p>{escape(line)}</p>" for line in lines if line)
+            return "".join(f"<p>{escape(in_python(line))}</p>" for line in lines)
 
-        width = len(summary.CLASS_HEADER) if self["estimate"] else 2
-        classes = pd.DataFrame(summary.class_rows(self), columns=summary.CLASS_HEADER).iloc[:, :width]
-        return (
-            f"<h3>{escape(self['name'])}, round {self['round']}</h3>"
-            + paragraphs([summary.progress(self), *map(in_python, summary.coverage(self)), *summary.headline(self)])
-            + (str(classes.to_html(index=False, escape=True)) if len(classes) else "")
-            + paragraphs([summary.TOO_FEW] * bool(classes.eq("too few").any(axis=None)))
-            + paragraphs([summary.agreement(self), *map(summary.disagreement, self["disagreements"][:10])])
-            + paragraphs(map(in_python, self["advice"]))
-        )
+        page = f"<h3>{escape(self['name'])}, round {self['round']}</h3>"
+        for _, title, lines, table, notes in summary.sections(self):
+            page += f"<h4>{escape(title)}</h4>" * bool(title) + paragraphs(lines)
+            page += pd.DataFrame(table[1:], columns=table[0]).to_html(index=False, escape=True) if table else ""
+            page += paragraphs(notes)
+        return page
 
 
 class Project:

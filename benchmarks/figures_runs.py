@@ -5,6 +5,7 @@ import tempfile
 import warnings
 from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import bemps
+from bemps_core.project import advance
 from bemps_core.project.project import Project
 
 POOL, TEST, MOST = 3000, 2400, 10_800
@@ -25,6 +27,11 @@ NOISE, AMBIGUOUS, NEW_ROWS = 0.08, 0.15, 500
 def all_rows(data, name):
     """Only a set's training rows are used: trec's test set, for one, is easier than its pool."""
     return pd.read_parquet(data / name / "train.parquet").sample(frac=1, random_state=0)[:MOST]
+
+
+def record_draw(training, draw):
+    with training.project.journal.writing() as (_, record):
+        record(draw)
 
 
 class Simulated:
@@ -48,8 +55,10 @@ class Simulated:
     def label(self, *sizes, batch=BATCH):
         """Go on to each of these numbers of rows asked, and measure there."""
         for size in sizes:
-            while len(Project(self.job.path).journal.read().taken) < size:
-                self.ask(batch)
+            # No choice depends on an estimate, so none is made in between.
+            with patch.multiple(advance, estimate_folds=lambda *_: (), record_estimate=record_draw):
+                while len(Project(self.job.path).journal.read().taken) < size:
+                    self.ask(batch)
             self.measure()
 
     def measure(self, stage="", test=None):
@@ -62,7 +71,7 @@ class Simulated:
         journal = Project(self.job.path).journal
         shares = self.rows["label"].value_counts(normalize=True).to_dict()
         self.points.append({"name": name, "stage": stage, "events": journal.read().length, "shares": shares})
-        journal.snapshot(self.out / f"{(stage == 'audit' and 'audit') or 'journal'}.sqlite")
+        journal.snapshot(self.out / ("audit.sqlite" if stage == "audit" else "journal.sqlite"))
 
 
 def clean(start, pool, test, seed, size):
@@ -87,7 +96,7 @@ def audited(start, pool, test, seed, size):
 
 def fifth(start, pool, test, seed, size):
     """With the share of random rows that version 0.1 had."""
-    (project := start(pool, test, random_share=0.2)).label(100, 200, 300, 400, 500)
+    (project := start(pool, test, random_share=0.2)).label(100, 300, 500)
     return project
 
 
@@ -160,7 +169,7 @@ def new_topic(start, pool, test, seed, size):
         return rows[~is_it | (is_it.cumsum() <= (~is_it).sum() / 4)].sample(frac=1, random_state=seed)
 
     old, later = pool[:-NEW_ROWS], next_month(test)
-    (project := start(old[old["label"] != name], test[test["label"] != name])).label(size)
+    (project := start(old[old["label"] != name], test[test["label"] != name])).label(size // 2, size)
     new = later[:NEW_ROWS].assign(id=[f"new{n}" for n in range(NEW_ROWS)]).set_index("id")
     project.job.add_data(new.drop(columns="label").reset_index())
     project.job.add_class(name)

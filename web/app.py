@@ -118,7 +118,8 @@ def create_app(annotation: Annotation, background: Background, suggested_name: s
     @app.post("/progress")
     def progress() -> dict[str, Any]:
         facts = annotation.status()
-        words = {"headline": summary.headline(facts), "table": [summary.CLASS_HEADER, *summary.class_rows(facts)]}
-        return facts | words | {"agreed": summary.agreement(facts), "too_few": summary.TOO_FEW}
+        sections = [section._asdict() for section in summary.sections(facts)]
+        curve = [point | {"words": summary.point_in_words(point)} for point in summary.curve(facts)]
+        return facts | {"sections": sections, "curve": curve}
 
     return app

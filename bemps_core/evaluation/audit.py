@@ -1,6 +1,6 @@
-"""What a random sample says of a model: how often it is right, and above which confidence it can be left alone."""
+"""What a random sample says of a model: how often it is right."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ Array = NDArray[np.float64]
 
 _CALIBRATED, _PRECISION = np.array([0.0, 1.0]), np.diag([1.0, 4.0])
 """The prior on the intercept and the slope of the chance of being right, against the confidence, both as log odds."""
-_NEWTON_STEPS = 10
+_NEWTON_STEPS = 12
 
 
 class Check(NamedTuple):
@@ -54,41 +54,47 @@ class Audit:
         This is a regression estimator (Särndal, Swensson and Wretman 1992). The chance of being right is fitted to
         the confidence and averaged over all rows, so only what the confidence leaves unexplained is uncertain.
         """
-        confidences, right, weights = _columns(checks, if_unanswered)
+        confidences, right, weights = columns(checks, if_unanswered)
         n, mean = weights.sum(), np.average(right, weights=weights)
         if not self.quantiles:
             return wilson(float(mean * n), float(n))
-        chance = _chance_of_right(confidences, right, weights)
-        everywhere = chance(np.array(self.quantiles))
-        value = np.clip(everywhere.mean() + mean - np.average(chance(confidences), weights=weights), 0, 1)
+        inputs = _log_odds(confidences), _log_odds(np.array(self.quantiles))
+        fitted, _ = fit_logistic(inputs[0], right, weights, _CALIBRATED, _PRECISION)
+        here, everywhere = (1 / (1 + np.exp(-rows @ fitted)) for rows in inputs)
+        value = np.clip(everywhere.mean() + mean - np.average(here, weights=weights), 0, 1)
         n /= 1 - everywhere.var() / (everywhere.mean() * (1 - everywhere.mean()))
         return wilson(float(value * n), float(n))
 
 
-def _columns(checks: Sequence[Check], if_unanswered: int) -> tuple[Array, Array, Array]:
-    """Confidences, 1 where the prediction is right, and weights that sum to the effective size (Kish 1965)."""
+def columns(checks: Sequence[Check], if_unanswered: int) -> tuple[Array, Array, Array]:
+    """The confidences, 1 where the prediction is right, and the weights."""
     right = [if_unanswered if check.label is None else check.label == check.predicted for check in checks]
+    return np.array([check.confidence for check in checks]), np.array(right, float), effective_weights(checks)
+
+
+def effective_weights(checks: Sequence[Check]) -> Array:
+    """They sum to the number of equal rows that would say as much (Kish 1965)."""
     weights = np.array([check.weight for check in checks])
-    weights *= weights.sum() / np.square(weights).sum()
-    return np.array([check.confidence for check in checks]), np.array(right, float), weights
+    return np.asarray(weights * weights.sum() / np.square(weights).sum()).round(9) if checks else weights
 
 
-def _chance_of_right(confidences: Array, right: Array, weights: Array) -> Callable[[Array], Array]:
-    """Platt's scaling, with a prior that the confidence is about right, fitted by Newton's method."""
+def fit_logistic(inputs: Array, right: Array, weights: Array, mean: Array, precision: Array) -> tuple[Array, Array]:
+    """The likeliest coefficients under a Gaussian prior, by Newton's method, and the posterior's precision.
 
-    def inputs(confidences: Array) -> Array:
-        clipped = confidences.clip(0.01, 0.995)
-        return np.stack([np.ones(len(clipped)), np.log(clipped / (1 - clipped))], 1)
-
-    def chance(confidences: Array) -> Array:
-        return np.asarray(1 / (1 + np.exp(-inputs(confidences) @ fitted)))
-
-    known, fitted = inputs(confidences), np.zeros(2)
+    `status` must start quickly, and so does without scikit-learn.
+    """
+    fitted = np.zeros(len(mean))
     for _ in range(_NEWTON_STEPS):
-        expected = chance(confidences)
-        gradient = known.T @ (weights * (right - expected)) - _PRECISION @ (fitted - _CALIBRATED)
-        fitted += np.linalg.solve((known.T * weights * expected * (1 - expected)) @ known + _PRECISION, gradient)
-    return chance
+        chance = 1 / (1 + np.exp(-inputs @ fitted))
+        curvature = (inputs.T * weights * chance * (1 - chance)) @ inputs + precision
+        fitted += np.linalg.solve(curvature, inputs.T @ (weights * (right - chance)) - precision @ (fitted - mean))
+    return fitted, curvature
+
+
+def _log_odds(confidences: Array) -> Array:
+    """With a column for the intercept: [rows, 2]."""
+    clipped = confidences.clip(0.01, 0.995)
+    return np.stack([np.ones(len(clipped)), np.log(clipped / (1 - clipped))], 1)
 
 
 def stand_for(copies: NDArray[Any], total: float) -> Array:

@@ -21,7 +21,8 @@ from bemps_core.project.folder import ProjectFolder, restore
 from bemps_core.project.journal import classes
 from bemps_core.project.journal.state import JournalState
 from bemps_core.project.pool import StoredPool
-from bemps_core.project.status import reason_to_wait, status_of
+from bemps_core.project.status import reason_to_wait
+from bemps_core.report.project import write_project_report
 from bemps_core.round.runner import HERE, Runner
 from bemps_core.settings import Settings
 
@@ -145,7 +146,8 @@ class Project(ProjectFolder):
         return batches.cancel_queue(self)
 
     def status(self) -> dict[str, Any]:
-        return status_of(self.journal.read(), self.saved_settings())
+        """It also brings the report up to date."""
+        return write_project_report(self, self.saved_settings())
 
     def labels(self) -> pd.DataFrame:
         return export.labelled_rows(self)
@@ -165,7 +167,6 @@ class Project(ProjectFolder):
         from bemps_core.gold.kept import record_score
         from bemps_core.project.advance import train
         from bemps_core.project.status.estimate import free_draw, record_estimate
-        from bemps_core.report.project import write_project_report
 
         with self.locked():
             yield (training := train(self, settings, runner))

@@ -4,22 +4,15 @@ from importlib.resources import files
 from math import isfinite
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from bemps_core.errors import counted
 from bemps_core.evaluation.comparison import MIXED, RANDOM, Comparison, Panel
 from bemps_core.evaluation.curves import Interval, Results, setting_text
 from bemps_core.evaluation.metrics import LOSSES, METRIC_NAMES
+from bemps_core.report import template
 from bemps_core.report.plots import band_captions, plot_data, styles
 
-TEMPLATES = Environment(
-    loader=PackageLoader("bemps_core.report", ""),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
 BLANK = "–"
 
 
@@ -27,7 +20,7 @@ def render(comparison: Comparison, title: str | None = None) -> str:
     """The whole page, with Plotly embedded."""
     measured = {metric for p in comparison.panels for curve in p.curves.values() for metric in curve.values}
     assets = files("bemps_core.report")
-    return TEMPLATES.get_template("page.html").render(
+    return template("page.html").render(
         comparison=comparison,
         title=title or "Active learning report",
         metrics=[metric for metric in METRIC_NAMES if metric in measured],

@@ -1,37 +1,32 @@
-"""A project's report: one page that needs no network, and holds none of the rows' text."""
+"""A project's report: one page that needs no network, and holds none of the rows' text.
 
+`status` writes it again each time, so it draws its own curve and imports little.
+"""
+
+from contextlib import suppress
+from datetime import datetime
 from importlib.resources import files
 from typing import Any
 
-import plotly.graph_objects as go
-
+from bemps_core.errors import StorageError
 from bemps_core.project.folder import ProjectFolder
 from bemps_core.project.status import status_of, summary
-from bemps_core.report.page import TEMPLATES
+from bemps_core.report import template
 from bemps_core.settings import Settings
 from bemps_core.storage.atomic import write_text
 
 
 def write_project_report(project: ProjectFolder, settings: Settings) -> dict[str, Any]:
-    """Returns the standing that it shows."""
+    """Gives the status that it shows. That is still wanted where the report cannot be written, as in an archive."""
     facts = status_of(project.journal.read(), settings)
-    css = (files("bemps_core.report") / "page.css").read_text("utf-8")
-    page = TEMPLATES.get_template("project.html").render(
-        facts=facts, summary=summary, css=css, plot=_plot(facts["trend"])
+    page = template("project.html").render(
+        facts=facts,
+        sections=summary.sections(facts, most_disagreements=None),
+        curve=summary.curve(facts),
+        in_words=summary.point_in_words,
+        css=(files("bemps_core.report") / "page.css").read_text("utf-8"),
+        written=f"{datetime.now().astimezone():%Y-%m-%d at %H:%M %Z}",
     )
-    write_text(project.report, page)
+    with suppress(OSError, StorageError):
+        write_text(project.report, page)
     return facts
-
-
-def _plot(trend: list[dict[str, Any]]) -> str:
-    if len(trend) < 2:
-        return ""
-    labels, accuracy, low, high = ([point[name] for point in trend] for name in ("labels", "accuracy", "low", "high"))
-    band = {"fill": "toself", "fillcolor": "rgba(31, 111, 235, 0.12)", "mode": "none", "hoverinfo": "skip"}
-    line = {"line_color": "#1f6feb", "mode": "lines+markers", "hovertemplate": "%{x} labels: %{y}<extra></extra>"}
-    figure = go.Figure(
-        [go.Scatter(x=labels + labels[::-1], y=high + low[::-1], **band), go.Scatter(x=labels, y=accuracy, **line)]
-    )
-    figure.update_layout(template="plotly_white", showlegend=False, height=340, margin={"t": 10, "r": 10})
-    figure.update_layout(xaxis_title="Labels", yaxis_title="Accuracy", yaxis_tickformat=".0%")
-    return str(figure.to_html(full_html=False, include_plotlyjs=True, config={"displayModeBar": False}))

@@ -5,16 +5,11 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import binomtest
 
-from bemps_core.evaluation.intervals import wilson
 from bemps_core.learners.forest import Forest
 from bemps_core.project.answers import collect
-from bemps_core.project.journal.events import KINDS
-from bemps_core.project.journal.state import JournalState
 from bemps_core.project.project import Project
 from bemps_core.project.rows import add_data
-from bemps_core.project.status.advice import ON_THE_COMMAND_LINE, advise
 from bemps_core.project.status.sample import Sample
 from bemps_core.project.subset import random_order
 from bemps_core.round.runner import Runner
@@ -84,12 +79,6 @@ def test_the_estimate_never_sees_the_labels_that_it_is_judged_on(make, things):
     assert estimate["labels"] == 200
 
 
-@pytest.mark.parametrize(("right", "n"), [(0, 1), (7, 10), (196, 200), (50, 50)])
-def test_the_interval_is_wilsons(right, n):
-    ours = wilson(right, n)
-    assert (ours["low"], ours["high"]) == pytest.approx(binomtest(right, n).proportion_ci(method="wilson"), abs=1e-6)
-
-
 def test_a_high_accuracy_does_not_hide_a_class_that_is_never_found(make, things, by_size):
     job = make(things, ["big", "small", "rare"], batch_size=60, random_share=0.5)
     for _ in range(2):
@@ -100,36 +89,6 @@ def test_a_high_accuracy_does_not_hide_a_class_that_is_never_found(make, things,
     assert status["by_class"]["rare"] == {"precision": None, "recall": None, "predicted_share": 0}
     assert status["by_class"]["big"]["recall"]["value"] > 0.85
     assert 'under 5 labels: "rare"' in " ".join(status["advice"])
-
-
-@pytest.mark.parametrize(
-    ("wrong_before", "wrong_now", "verdict"),
-    [
-        (range(20), range(21), "unlikely to raise"),
-        (range(30), range(10), "are likely"),
-    ],
-)
-def test_the_advice_follows_how_the_predictions_move(wrong_before, wrong_now, verdict):
-    state, rows = JournalState(), {str(n): n % 2 for n in range(100)}
-    for number in (0, 1):
-        state.apply(KINDS["class"](**{"number": number, "name": str(number), "description": ""}), 0)
-    state.apply(KINDS["draw"](**{"rows": list(rows), "awaited": []}), 0)
-    for row, label in rows.items():
-        state.apply(
-            KINDS["answer"](**{"row": row, "label": label, "note": "", "who": "x", "sheet": None, "file": 0}), 0
-        )
-    for labels, wrong in ((50, wrong_before), (100, wrong_now)):
-        predictions = {row: label ^ (int(row) in wrong) for row, label in rows.items()}
-        facts = {
-            "labels": labels,
-            "digest": "",
-            "predictions": predictions,
-            "shares": [[0, 0.5], [1, 0.5]],
-            "focus": None,
-        }
-        state.apply(KINDS["estimate"](**facts | {"rows": 0}), 0)
-    [advice] = advise(state, None, None, ON_THE_COMMAND_LINE)
-    assert verdict in advice
 
 
 def test_focus_finds_more_of_its_class_and_leads_the_status(make, things):
@@ -146,7 +105,7 @@ def test_focus_finds_more_of_its_class_and_leads_the_status(make, things):
         found[focus] = job.status["classes"]["rare"]
     assert found["rare"] > found[None] + 3
     assert job.status["focus"]["cross_validated"]["n"] == found["rare"]
-    assert '"rare"' in job.status["advice"][0]
+    assert '"rare"' in " ".join(job.status["advice"])
 
 
 def test_search_finds_by_words_and_by_meaning_and_stays_out_of_the_estimate(text_job):

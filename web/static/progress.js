@@ -1,6 +1,6 @@
-// Where the project stands: the same figures and advice as `bemps status`.
+// Where the project stands: the sections of `bemps status`, in the words that the server gives.
 
-import { $, counted, make, number, percent, theirs } from "./dom.js";
+import { $, make, number, percent, theirs } from "./dom.js";
 import { ask } from "./session.js";
 
 const HEIGHT = 260;
@@ -11,44 +11,29 @@ export async function drawProgress() {
   const facts = await ask("progress").catch(() => null);
   const width = Math.max(260, $("#progress").clientWidth - 34);
   if (!facts || drawn === (drawn = JSON.stringify([facts, width]))) return;
-  const { estimate, budget } = facts;
-  const panel = (title, ...parts) => make("div", { class: "panel" }, make("h2", {}, title), ...parts);
-  const aside = (text) => text && make("p", { class: "aside" }, text);
+  const paragraphs = (lines, attributes = {}) => lines.map((line) => make("p", attributes, line));
+  const budget = facts.budget && make("progress", { max: facts.budget, value: facts.labelled, "aria-label": "The budget used" });
   $("#progress").replaceChildren(
-    make(
-      "div",
-      { class: "figures" },
-      panel(
-        "Labelled",
-        make("p", { class: "figure" }, number(facts.labelled), make("small", {}, budget ? ` of ${number(budget)}` : "")),
-        budget && make("progress", { max: budget, value: facts.labelled, "aria-label": "The budget used" }),
-        aside(`${counted(facts.rows, "row")} in all, ${number(facts.skipped)} skipped, ${number(facts.conflicts)} in conflict.`),
-      ),
-      panel(
-        "Estimated accuracy",
-        make("p", { class: "figure" }, estimate ? percent(estimate.accuracy) : "–", make("small", {}, estimate ? ` ${percent(estimate.low)} to ${percent(estimate.high)}` : "")),
-        aside(estimate ? `A 95% interval, from ${counted(estimate.n, "row")} drawn at random.` : "It appears once a model has been trained."),
+    ...facts.sections.map(({ name, title, lines, table: rows, notes }) =>
+      make(
+        "div",
+        { class: "panel" },
+        make("h2", {}, title || "Progress"),
+        ...paragraphs(lines.slice(0, 1), { class: "answer" }),
+        name === "progress" && budget,
+        ...paragraphs(lines.slice(1)),
+        name === "accuracy" && facts.curve.length > 1 && curve(facts.curve, width),
+        rows.length > 0 && table(rows, name),
+        ...paragraphs(notes, { class: "aside" }),
       ),
     ),
-    panel("Should you go on?", ...[...facts.headline.slice(0, -1), ...facts.advice, facts.agreed].map((line) => line && make("p", {}, line))),
-    ...(facts.trend.length > 1 ? [panel("Accuracy as the labels grew", curve(facts.trend, width))] : []),
-    panel("Classes", table(facts), facts.table.flat().includes("too few") && aside(facts.too_few)),
   );
 }
 
-function table({ table: rows, classes, estimate }) {
-  const [header, ...body] = rows.map((row) => row.slice(0, estimate ? undefined : 2));
-  const most = Math.max(1, ...Object.values(classes));
-  const line = ([name, labels, ...rest]) =>
-    make(
-      "tr",
-      {},
-      make("th", { scope: "row" }, theirs(name)),
-      make("td", { class: "bar" }, make("progress", { max: most, value: classes[name], "aria-hidden": true }), labels),
-      ...rest.map((cell) => make("td", cell === "too few" ? { class: "aside" } : {}, cell)),
-    );
-  const head = make("thead", {}, make("tr", {}, ...header.map((name) => make("th", {}, name))));
-  return make("div", { class: "wide", tabindex: 0 }, make("table", {}, head, make("tbody", {}, ...body.map(line))));
+function table([header, ...body], name) {
+  const line = ([first, ...rest]) => make("tr", {}, make("th", { scope: "row" }, theirs(first)), ...rest.map((cell) => make("td", {}, cell)));
+  const head = make("thead", {}, make("tr", {}, ...header.map((title) => make("th", {}, title))));
+  return make("div", { class: `wide ${name}`, tabindex: 0 }, make("table", {}, head, make("tbody", {}, ...body.map(line))));
 }
 
 function curve(trend, width) {
@@ -62,7 +47,7 @@ function curve(trend, width) {
   const text = (at, anchor, words) => make("svg:text", { x: at[0], y: at[1], "text-anchor": anchor }, words);
   return make(
     "svg:svg",
-    { viewBox: `0 0 ${width} ${HEIGHT}`, role: "img", "aria-label": trend.map((point) => `${percent(point.accuracy)} at ${point.labels} labels`).join(", ") },
+    { viewBox: `0 0 ${width} ${HEIGHT}`, role: "img", "aria-label": trend.map((point) => point.words).join(", ") },
     ...ticks(floor, 1, floor < 0.5 ? 0.2 : 0.1).flatMap((share) => [
       make("svg:line", { x1: x(0), x2: x(most), y1: y(share), y2: y(share) }),
       text([x(0) - 8, y(share) + 4], "end", percent(share)),
@@ -72,7 +57,7 @@ function curve(trend, width) {
     make("svg:polygon", { points: [...points("high"), ...points("low").reverse()].join(" ") }),
     make("svg:polyline", { points: points("accuracy").join(" ") }),
     ...trend.map((point) =>
-      make("svg:circle", { cx: x(point.labels), cy: y(point.accuracy), r: 4 }, make("svg:title", {}, `${percent(point.accuracy)} at ${point.labels} labels`)),
+      make("svg:circle", { cx: x(point.labels), cy: y(point.accuracy), r: 4 }, make("svg:title", {}, point.words)),
     ),
   );
 }

@@ -169,6 +169,8 @@ class Estimate:
     new: Sequence[str] = ()
     """The rows that came with the latest add-data, which brought `new_rows` in all."""
     new_rows: int = 0
+    chosen: int = 0
+    """The labels that are not of the random sample."""
     accuracy: dict[str, Any] | None = None
     """As it was measured at the time."""
 

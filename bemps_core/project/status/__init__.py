@@ -2,28 +2,22 @@
 
 from collections import Counter
 from itertools import chain, combinations
+from math import sqrt
 from typing import Any
 
-from bemps_core.evaluation.intervals import wilson
+from bemps_core.gold.summary import gold_status
 from bemps_core.project.folder import ProjectFolder
-from bemps_core.project.journal.events import Estimate
 from bemps_core.project.journal.state import ASKED_AGAIN, PAGE, JournalState
 from bemps_core.project.status.advice import ON_THE_COMMAND_LINE, Ways, advise
-from bemps_core.project.status.sample import Sample
+from bemps_core.project.status.figures import figures_of
 from bemps_core.settings import Settings
-
-FEWEST = 10
-"""A class's precision or recall is given only from this many random rows."""
 
 
 def status_of(state: JournalState, settings: Settings, ways: Ways = ON_THE_COMMAND_LINE) -> dict[str, Any]:
     """What `status --json` prints."""
-    names, counts = state.classes.names, Counter(state.labels.values())
-    latest = state.estimates[-1] if state.estimates else None
+    counts = Counter(state.labels.values())
     focus = state.classes.require(settings.focus) if settings.focus else None
-    points = enumerate(_accuracy(state, estimate) for estimate in state.estimates)
-    trend = [point | {"number": number} for number, point in points if point]
-    return {
+    facts = {
         "name": state.name,
         "rows": state.rows,
         "distinct": state.distinct,
@@ -34,16 +28,14 @@ def status_of(state: JournalState, settings: Settings, ways: Ways = ON_THE_COMMA
         "conflicts": len(state.conflicts),
         "round": state.round,
         "budget": settings.budget,
-        "classes": {name: counts[number] for number, name in names.items()},
-        "estimate": _accuracy(state, latest) if latest and latest.rows == state.rows else None,
-        "by_class": {name: _of_class(state, latest, number) for number, name in names.items()},
-        "focus": None if focus is None else _of_focus(state, latest, focus),
-        "trend": trend,
+        "classes": {name: counts[number] for number, name in state.classes.names.items()},
+        **figures_of(state, focus),
+        "gold": gold_status(state),
         "agreement": _agreement(state),
         "disagreements": disagreements(state),
         "open": _open(state),
-        "advice": advise(state, focus, settings.budget, ways),
     }
+    return facts | advise(state, facts, ways)._asdict()
 
 
 def _open(state: JournalState) -> dict[str, int]:
@@ -51,35 +43,6 @@ def _open(state: JournalState) -> dict[str, int]:
     for sheet in state.open_sheets:
         waiting[PAGE if sheet.is_queue else sheet.name] += len(state.waiting(sheet))
     return dict(waiting)
-
-
-def _accuracy(state: JournalState, estimate: Estimate) -> dict[str, Any] | None:
-    if not (interval := Sample(state, estimate).audit.accuracy()):
-        return None
-    return {"accuracy": interval.pop("value"), **interval, "labels": estimate.labels}
-
-
-def _of_class(state: JournalState, estimate: Estimate | None, number: int) -> dict[str, Any]:
-    if estimate is None:
-        return {"precision": None, "recall": None, "predicted_share": None}
-    pairs = [(one.predicted, one.label) for one in Sample(state, estimate).audit.sample if one.label is not None]
-    right = sum(predicted == label == number for predicted, label in pairs)
-    claimed, actual = (sum(pair[side] == number for pair in pairs) for side in (0, 1))
-    return {
-        "precision": wilson(right, claimed) if claimed >= FEWEST else None,
-        "recall": wilson(right, actual) if actual >= FEWEST else None,
-        "predicted_share": Sample(state, estimate).predicted_shares[number],
-    }
-
-
-def _of_focus(state: JournalState, estimate: Estimate | None, number: int) -> dict[str, Any]:
-    counts = estimate and estimate.focus
-    figures = {"class": state.classes.names[number], "cross_validated": None}
-    if not counts or state.classes.current(counts["class"]) != number or not counts["actual"]:
-        return figures
-    right, claimed, actual = counts["right"], counts["claimed"], counts["actual"]
-    validated = {"precision": right / max(1, claimed), "recall": right / actual, "f1": 2 * right / (claimed + actual)}
-    return figures | {"cross_validated": validated | {"n": actual}}
 
 
 def _agreement(state: JournalState) -> dict[str, Any] | None:
@@ -94,7 +57,11 @@ def _agreement(state: JournalState) -> dict[str, Any] | None:
         return None
     share = sum(one == other for one, other in pairs) / len(pairs)
     chance = sum((count / (2 * len(pairs))) ** 2 for count in Counter(chain(*pairs)).values())
-    return {"share": share, "beyond_chance": (share - chance) / (1 - chance) if chance < 1 else None, "rows": rows}
+    # Two who are each right r of the time, and otherwise choose any of k classes, agree r² + (1 - r)² / (k - 1).
+    k = max(2, len(state.classes.names))
+    ceiling = (1 + sqrt(max(0, (k - 1) * (k * share - 1)))) / k
+    beyond_chance = (share - chance) / (1 - chance) if chance < 1 else None
+    return {"share": share, "beyond_chance": beyond_chance, "rows": rows, "ceiling": ceiling}
 
 
 def disagreements(state: JournalState) -> list[dict[str, Any]]:

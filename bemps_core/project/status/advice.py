@@ -1,16 +1,22 @@
-"""Whether more labels are likely to help, in plain words."""
+"""What more labels are likely to add, and whether to go on, in plain words."""
 
 from collections import Counter
-from typing import NamedTuple
+from math import log, sqrt
+from typing import Any, NamedTuple
 
 from bemps_core.errors import counted, listed
 from bemps_core.project.journal.events import Estimate
 from bemps_core.project.journal.state import JournalState
-from bemps_core.project.status.sample import Sample
+from bemps_core.project.status.figures import is_known, is_vague
 
 _FEW_LABELS, _FEW_FOCUS_LABELS = 5, 30
-_STEADY, _STEADY_FOCUS = 0.03, 0.1
-"""The shares of predictions that a settled model still changes when its labels grow by a quarter."""
+_EARLIER = 0.8
+"""The model is compared with the last one that had at most this share of its labels."""
+_AHEAD = 200
+_GAIN, _MOST_GAIN = 0.25, 0.5
+"""The usual and the most accuracy that doubling the labels adds, for each prediction that those last labels changed."""
+_STEADY, _STEADY_CLASS = 0.03, 0.1
+"""What a settled model still changes: of all its predictions, and of the rows that it finds for a class."""
 
 
 class Ways(NamedTuple):
@@ -19,7 +25,6 @@ class Ways(NamedTuple):
     begin: str
     answer: str
     search: str
-    review: str
     round: str
 
 
@@ -27,71 +32,151 @@ ON_THE_COMMAND_LINE = Ways(
     begin="Get the first batch with bemps next.",
     answer="Send out the open batch.",
     search="bemps next --search WORDS",
-    review="bemps next --second-look",
     round="bemps next",
 )
-ON_THE_PAGE = Ways("Label the first rows.", "Label the first rows.", "Search", "Review", "the next round")
+ON_THE_PAGE = Ways("Label the first rows.", "Label the first rows.", "Search", "the next round")
 
 
-def advise(state: JournalState, focus: int | None, budget: int | None, ways: Ways) -> list[str]:
-    counts, names = Counter(state.labels.values()), state.classes.names
-    if not counts:
-        return [ways.answer if state.open_files else ways.begin]
-    if len(counts) < 2:
-        return [f"Go on: a model needs a second class. If it is rare, look for it with {ways.search}."]
+class Advice(NamedTuple):
+    advice: list[str]
+    forecast: dict[str, Any] | None = None
+    """The accuracy that so many more `labels` are likely to add: its `gain`, and the `high` end."""
+    can_stop: bool = False
+
+
+class Change(NamedTuple):
+    """The share of predictions that the last fifth of the labels changed."""
+
+    of_all: float
+    of_a_class: float
+    """The mean over the classes, in which a rare one counts as much as any."""
+
+
+def advise(state: JournalState, facts: dict[str, Any], ways: Ways) -> Advice:
+    """`facts` are the rest of the status."""
+    if not facts["labelled"]:
+        return Advice([ways.answer if state.open_files else ways.begin])
+    if not state.can_learn:
+        return Advice([f"Go on: a model needs a second class. If it is rare, look for it with {ways.search}."])
     if not state.estimates:
-        return [f"Go on: {ways.round} trains the first model."]
-    latest = state.estimates[-1]
-    scarce = [name for number, name in names.items() if counts[number] < _FEW_LABELS]
-    advice = [_on_focus(state, focus, counts[focus]) if focus is not None else _on_accuracy(state, bool(scarce), ways)]
-    if scarce:
+        return Advice([f"Go on: {ways.round} trains the first model."])
+    latest, before = state.estimates[-1], _earlier(state.estimates)
+    doubts = _doubts(state, facts, before, ways)
+    change = _change(state, before) if before and not _has_moved_on(state, before) else None
+    forecast = change and _forecast(change, latest.labels, facts["estimate"])
+    if facts["focus"]:
+        outlook, is_settled = _on_focus(state, facts, before)
+    else:
+        outlook, is_settled = _on_accuracy(forecast), bool(change and _is_steady(change))
+    can_stop = is_settled and not doubts
+    advice = [f"{'You can stop' if can_stop else 'Go on'}: {(doubts or [outlook])[0]}"]
+    advice += [sentence[0].upper() + sentence[1:] for sentence in [*doubts, outlook][1:]]
+    if (new := facts["labelled"] - latest.labels) > 0:
         advice.append(
-            f"The accuracy says nothing about classes with under {_FEW_LABELS} labels: {listed(scarce)}. "
+            f"The figures are for the model with {counted(latest.labels, 'label')}. "
+            f"There {'is' if new == 1 else 'are'} {new:,} more now, and {ways.round} will use them."
+        )
+    if facts["budget"] and facts["labelled"] >= facts["budget"]:
+        advice.append(f"The budget of {facts['budget']:,} labels is spent. To go on, raise it in bemps.toml.")
+    if facts["labelled"] + facts["skipped"] >= facts["distinct"]:
+        advice[0] = "Every row has been answered, so there is nothing more to label."
+    return Advice(advice, forecast, can_stop)
+
+
+def _doubts(state: JournalState, facts: dict[str, Any], before: Estimate | None, ways: Ways) -> list[str]:
+    """The reasons not to stop, however little the model is changing."""
+    doubts, estimate, new = [], facts["estimate"], facts["new_rows"]
+    if not facts["sample"]:
+        doubts.append(f"rows have been added, so the accuracy is unknown until {ways.round} has sampled them too.")
+    elif not is_known(estimate):
+        doubts.append("too few random rows have been answered to tell how good the model is.")
+    elif is_vague(estimate, facts["sample"]["unanswered"]) or (facts["sample"]["frequent"] or {}).get(
+        "unanswered_share"
+    ):
+        doubts.append("the accuracy is not known while so many rows go unanswered. Give the hard ones a class too.")
+    if any(rows > (before.rows if before else 0) for rows in state.unlike):
+        doubts.append("some added rows are unlike the earlier ones, and the model has had few labels for them.")
+    elif new and estimate and is_known(new["estimate"]) and new["estimate"]["high"] < estimate["accuracy"]:
+        doubts.append("the model does worse on the rows that were added last.")
+    if scarce := [name for name, labels in facts["classes"].items() if labels < _FEW_LABELS]:
+        doubts.append(
+            f"the accuracy says nothing about classes with under {_FEW_LABELS} labels: {listed(scarce)}. "
             f"Look for them with {ways.search}."
         )
-    missed = [name for k, name in names.items() if name not in scarce and not Sample(state, latest).predicted_shares[k]]
-    if missed:
-        advice.append(f"The model never predicts {listed(missed)}, whatever its accuracy.")
-    if (new := counts.total() - latest.labels) > 0:
-        advice.append(
-            f"The figures are for a model without the last {counted(new, 'label')}; {ways.round} updates them."
-        )
-    if state.rows > latest.rows:
-        advice.append(f"Rows have been added, so the accuracy is unknown until {ways.round} has sampled them too.")
-    if budget and counts.total() >= budget:
-        advice.append(f"The budget of {budget:,} labels is spent. To go on, raise it in bemps.toml.")
-    return advice
+    rest = {name: figures for name, figures in facts["by_class"].items() if name not in scarce}
+    if new_classes := [name for name in _new_classes(state, before) if name in rest]:
+        doubts.append(f"the model is still learning what is new to it: {listed(new_classes)}.")
+    elif missed := [name for name, figures in rest.items() if not figures["predicted_share"]]:
+        doubts.append(f"the model never predicts {listed(missed)}, whatever its accuracy.")
+    return doubts
 
 
-def _earlier(state: JournalState, share: float) -> Estimate | None:
-    """The last estimate with at most this share of the latest one's labels."""
-    most = share * state.estimates[-1].labels
-    return next((estimate for estimate in reversed(state.estimates) if estimate.labels <= most), None)
+def _earlier(estimates: list[Estimate]) -> Estimate | None:
+    """An audit's rows change the model less than chosen ones would, so the chosen rows must have grown as well."""
+    labels, chosen = _EARLIER * estimates[-1].labels, _EARLIER * estimates[-1].chosen
+    return next((one for one in reversed(estimates) if one.labels <= labels and one.chosen <= chosen), None)
 
 
-def _on_accuracy(state: JournalState, has_scarce: bool, ways: Ways) -> str:
+def _new_classes(state: JournalState, before: Estimate | None) -> list[str]:
+    """Those of which that model had no label."""
+    had = before and {state.classes.current(number) for number, share in before.labelled or before.shares if share}
+    return [name for number, name in state.classes.names.items() if had and number not in had]
+
+
+def _has_moved_on(state: JournalState, before: Estimate) -> bool:
+    """Whether the rows are no longer like those that the two models were made for."""
+    return any(rows > before.rows for rows in state.unlike)
+
+
+def _change(state: JournalState, before: Estimate) -> Change | None:
+    """On a random sample of the pool. Its hard rows have been labelled since, and count with their labels."""
     latest, current = state.estimates[-1], state.classes.current
-    before = _earlier(state, 0.8)
-    if not before or not (both := latest.predictions.keys() & before.predictions.keys()):
-        return "Go on: it is too early to see a trend."
-    changed = sum(current(latest.predictions[row]) != current(before.predictions[row]) for row in both) / len(both)
-    movement = f"the last {counted(latest.labels - before.labels, 'label')} changed {changed:.0%} of the predictions"
-    if changed < _STEADY:
-        return f"More labels are unlikely to raise the {'overall ' if has_scarce else ''}accuracy much: {movement}."
-    return f"More labels are likely to help: {movement}."
+    now = state.labels | latest.predictions
+    pairs = [(current(then), current(now[row])) for row, then in before.predictions.items() if row in now]
+    if not pairs:
+        return None
+    changed = Counter(number for pair in pairs if pair[0] != pair[1] for number in pair)
+    sizes = Counter(number for pair in pairs for number in pair)
+    # Changes add up like the steps of a random walk.
+    scale = sqrt(log(_EARLIER) / log(before.labels / latest.labels))
+    by_class = sum(changed[number] / size for number, size in sizes.items()) / len(sizes)
+    return Change(scale * changed.total() / sizes.total(), scale * by_class)
 
 
-def _on_focus(state: JournalState, focus: int, labels: int) -> str:
-    name, latest, before = state.classes.names[focus], state.estimates[-1], _earlier(state, 0.8)
-    if labels < _FEW_FOCUS_LABELS:
-        return f'Go on: "{name}" has only {counted(labels, "label")}.'
+def _is_steady(change: Change) -> bool:
+    return change.of_all < _STEADY and change.of_a_class < _STEADY_CLASS
+
+
+def _forecast(change: Change, labels: int, estimate: dict[str, Any] | None) -> dict[str, Any]:
+    """Accuracy grows about evenly with each doubling of the labels."""
+    doublings, room = log(1 + _AHEAD / labels, 2), 1 - (estimate["low"] if estimate else 0)
+    gain, high = (min(room, factor * change.of_all * doublings) for factor in (_GAIN, _MOST_GAIN))
+    return {"labels": _AHEAD, "gain": gain, "high": high}
+
+
+def _on_accuracy(forecast: dict[str, Any] | None) -> str:
+    if not forecast:
+        return "it is too early to say what more labels will add."
+    gain, high = (round(100 * forecast[name]) for name in ("gain", "high"))
+    amount = f"about {counted(gain, 'point')}" if gain else "less than 1 point"
+    most = f", and hardly more than {high}" if high > max(1, gain) else ""
+    return f"the next {forecast['labels']} labels are likely to add {amount} of accuracy{most}."
+
+
+def _on_focus(state: JournalState, facts: dict[str, Any], before: Estimate | None) -> tuple[str, bool]:
+    """The outlook for that class, and whether it has settled."""
+    name, latest = facts["focus"]["class"], state.estimates[-1]
+    if (labels := facts["classes"][name]) < _FEW_FOCUS_LABELS:
+        return f'the class "{name}" has only {counted(labels, "label")}.', False
     found = [one.focus for one in (latest, before) if one and one.focus]
-    lists = [facts["rows"] for facts in found if state.classes.current(facts["class"]) == focus and facts["rows"]]
-    if not before or len(lists) < 2:
-        return f'Go on: it is too early to see a trend in "{name}".'
+    lists = [one["rows"] for one in found if state.classes.current(one["class"]) == state.classes.find(name)]
+    if not before or len(lists) < 2 or not all(lists):
+        return f'it is too early to see a trend in "{name}".', False
     # Each list may have been cut short, so they are compared as far as both reach.
     now, then = ({row for row in rows if row <= min(lists[0][-1], lists[1][-1])} for rows in lists)
-    changed = len(now ^ then) / len(now | then)
-    verdict = "unlikely to help much" if changed < _STEADY_FOCUS else "likely to help"
-    added = counted(latest.labels - before.labels, "label")
-    return f'More labels are {verdict} with "{name}": the last {added} changed {changed:.0%} of the rows found for it.'
+    is_settled = (changed := len(now ^ then) / len(now | then)) < _STEADY_CLASS
+    return (
+        f'more labels are {"unlikely to help much" if is_settled else "likely to help"} with "{name}". Going from '
+        f"{before.labels:,} to {latest.labels:,} labels changed {changed:.0%} of the rows found for it.",
+        is_settled,
+    )

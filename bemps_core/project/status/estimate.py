@@ -33,15 +33,14 @@ def estimate_folds(training: "Training", new: Draw) -> tuple[Path, ...]:
     return folds + (() if training.focus is None else training.folds(training.labels.rows))
 
 
-def record_estimate(training: "Training", new: Draw) -> Estimate | None:
-    """Record the draw and this model's predictions. Gives those, if there is a model."""
+def record_estimate(training: "Training", new: Draw) -> None:
+    """Record the draw and this model's predictions."""
     estimate = _make_estimate(training, training.state.drawn | set(new.rows)) if training.state.can_learn else None
     with training.project.journal.writing() as (state, record):
         if new.rows:
             record(new)
-        if estimate and estimate not in state.estimates[-1:]:
-            record(estimate := replace(estimate, accuracy=Sample(state, estimate).audit.accuracy()))
-    return estimate
+        if estimate and [last.digest for last in state.estimates[-1:]] != [estimate.digest]:
+            record(replace(estimate, accuracy=Sample(state, estimate).audit.accuracy()))
 
 
 def _checked(training: "Training", drawn: Collection[str]) -> NDArray[np.int64]:
@@ -83,6 +82,7 @@ def _make_estimate(training: "Training", drawn: Collection[str]) -> Estimate:
         frequent=list(ids[frequent]),
         new=list(ids[kept].intersection(training.pool.distinct[is_new])),
         new_rows=int(training.pool.copies[is_new].sum()),
+        chosen=len(labels) - len(checked),
     )
 
 

@@ -39,10 +39,10 @@ class Sample:
         return Audit(self._checks([row for row in self._of(self._draws) if row in new], self.estimate.new_rows))
 
     @property
-    def of_unlabelled(self) -> Audit:
+    def of_unlabelled(self) -> list[Check]:
         """Of the rows that had no label when they were drawn, which stand for those that still have none."""
         awaited = {row for draw in self._draws for row in draw.awaited}
-        return Audit(self._checks([row for row in self.rows if row in awaited], self.estimate.rows))
+        return self._checks([row for row in self.rows if row in awaited], self.estimate.rows)
 
     @cached_property
     def predicted_shares(self) -> dict[int, float]:

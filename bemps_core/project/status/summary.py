@@ -1,23 +1,57 @@
-"""A project's status in words, for the terminal and the report alike."""
+"""A project's status in words. The terminal, the page, the report and a notebook all show these sections."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from bemps_core.errors import counted
-from bemps_core.project.status import FEWEST
+from bemps_core.evaluation.intervals import with_interval
+from bemps_core.gold.summary import gold_lines
+from bemps_core.project.status.figures import FEWEST, is_known, is_vague
 
-CLASS_HEADER = ["Class", "Labels", "Predicted", "Precision", "Recall"]
-TOO_FEW = f'"Too few": under {FEWEST} of the random rows bear on it, so it is not known.'
+Facts = dict[str, Any]
 
+FIGURE_COLUMNS = ["Labels", "Share of all rows", "Precision", "Recall"]
 
-def progress(facts: dict[str, Any]) -> str:
-    budget = f" of a budget of {facts['budget']:,}" if facts["budget"] else ""
-    return (
-        f"{counted(facts['rows'], 'row')}, {facts['labelled']:,} labelled{budget}, {facts['pending']:,} pending, "
-        f"{facts['skipped']:,} skipped, {facts['conflicts']:,} in conflict."
-    )
+_EARLIER = 3
+_TOO_FEW = "too few"
 
 
-def coverage(facts: dict[str, Any]) -> list[str]:
+class Section(NamedTuple):
+    name: str
+    title: str
+    lines: Sequence[str]
+    """The first is the answer to the title."""
+    table: Sequence[Sequence[str]] = ()
+    """Its first row is the header."""
+    notes: Sequence[str] = ()
+    """What a first reader needs to be told."""
+
+
+def sections(facts: Facts, most_disagreements: int | None = 10) -> list[Section]:
+    """Those that have anything to say."""
+    every = [
+        Section("progress", "", [progress(facts), *_waiting(facts), *coverage(facts)]),
+        Section("accuracy", "How good is the model?", headline(facts) + _earlier(facts), notes=_on_accuracy(facts)),
+        Section("advice", "Should you go on labelling?", facts["advice"]),
+        _automation(facts),
+        _classes(facts),
+        _agreement(facts, most_disagreements),
+    ]
+    return [section for section in every if section.lines or section.table]
+
+
+def progress(facts: Facts) -> str:
+    budget = f", out of a budget of {facts['budget']:,} labels" if facts["budget"] else ""
+    others = {"pending": "waiting for an answer", "skipped": "skipped", "conflicts": "in conflict"}
+    rest = ", ".join(f"{facts[key]:,} {words}" for key, words in others.items() if facts[key])
+    return f"{counted(facts['rows'], 'row')}, {facts['labelled']:,} labelled{budget}" + (f"; {rest}." if rest else ".")
+
+
+def _waiting(facts: Facts) -> list[str]:
+    return [f"Waiting for {counted(rows, 'row')} of {name}." for name, rows in facts["open"].items()]
+
+
+def coverage(facts: Facts) -> list[str]:
     covered, distinct = facts["covered"], facts["distinct"]
     if not 0 < covered < distinct:
         return []
@@ -27,44 +61,181 @@ def coverage(facts: dict[str, Any]) -> list[str]:
     ]
 
 
-def headline(facts: dict[str, Any]) -> list[str]:
+def headline(facts: Facts) -> list[str]:
     """The focus class comes before the accuracy."""
-    lines = []
-    if (focus := facts["focus"]) and (figures := focus["cross_validated"]):
-        lines.append(
-            f'"{focus["class"]}": F1 {figures["f1"]:.0%}, precision {figures["precision"]:.0%}, recall '
-            f"{figures['recall']:.0%}, cross-validated on the labelled rows ({figures['n']:,} of this class). "
-            "They are not a random sample, so this is only a guide."
-        )
-    if not (estimate := facts["estimate"]):
-        return [*lines, "No estimate of accuracy yet."]
+    return [*_focus(facts["focus"]), *_accuracy(facts), *_new_rows(facts["new_rows"]), *gold_lines(facts["gold"])]
+
+
+def _focus(focus: Facts | None) -> list[str]:
+    if not focus or not (figures := focus["cross_validated"]):
+        return []
     return [
-        *lines,
-        f"Accuracy {estimate['accuracy']:.0%} (95% interval {estimate['low']:.0%} to {estimate['high']:.0%}), "
-        f"on {counted(estimate['n'], 'random row')}.",
+        f'The model finds {figures["recall"]:.0%} of the rows of "{focus["class"]}" (recall), and is right on '
+        f"{figures['precision']:.0%} of those that it calls so (precision); F1 is {figures['f1']:.0%}. That is only a "
+        f"guide, because it comes from the labelled rows ({figures['n']:,} of this class), which are no random sample."
     ]
 
 
-def class_rows(facts: dict[str, Any]) -> list[list[str]]:
-    def share(figure: dict[str, Any] | None) -> str:
-        if not figure:
-            return "too few" if facts["estimate"] else ""
-        return f"{figure['value']:.0%} ({figure['low']:.0%} to {figure['high']:.0%})"
+def _accuracy(facts: Facts) -> list[str]:
+    estimate, sample = facts["estimate"], facts["sample"]
+    if not sample:
+        cause = "rows have been added since the last round" if facts["trend"] else "no model has been measured"
+        return [f"There is no estimate of accuracy yet, because {cause}."]
+    if not is_known(estimate):
+        has = estimate["n"] if estimate else "none"
+        return [f"There is no estimate of accuracy yet. It takes answers to {FEWEST} random rows, and has {has}."]
+    frequent = sample["frequent"] or {"unanswered_share": 0}
+    if frequent["unanswered_share"]:
+        first = (
+            f"Accuracy {_between(estimate)}. It cannot be told more exactly, because "
+            f"{frequent['unanswered_share']:.0%} of the rows are repeats of rows that have no label."
+        )
+    else:
+        first = f"Accuracy {_measured(estimate, sample['unanswered'])}"
+    lines, baseline = [first], facts["baseline"]
+    if "others" in frequent:
+        rows = "One row is repeated so often that it makes" if frequent["rows"] == 1 else "A few repeated rows make"
+        lines.append(f"{rows} up {frequent['share']:.0%} of the file. On the rest it is {_figure(frequent['others'])}.")
+    verdict = ", so this does not show that the model does better" if estimate["low"] <= baseline["accuracy"] else ""
+    return [*lines, f'Always answering "{baseline["class"]}" would score {baseline["accuracy"]:.0%}{verdict}.']
 
-    rows = []
-    for name, one in facts["by_class"].items():
-        predicted = "" if one["predicted_share"] is None else f"{one['predicted_share']:.1%}"
-        rows.append([name, f"{facts['classes'][name]:,}", predicted, share(one["precision"]), share(one["recall"])])
-    return sorted(rows, key=lambda row: row[0] != (facts["focus"] or {}).get("class"))
+
+def _measured(estimate: Facts, unanswered: int) -> str:
+    """The figure, and what it was measured on."""
+    lacking = "skipped, left blank or in conflict"
+    if is_vague(estimate, unanswered):
+        return (
+            f"{_between(estimate)}, as agreement with the labellers. It cannot be told more exactly, because "
+            f"{unanswered:,} of the {estimate['n'] + unanswered:,} random rows were {lacking}."
+        )
+    return (
+        f"{_figure(estimate)}: how often the model agrees with the labellers, on {estimate['n']:,} random rows."
+        + f" The range allows for {unanswered:,} more, {lacking}." * bool(unanswered)
+    )
 
 
-def agreement(facts: dict[str, Any]) -> str:
-    if not (figures := facts["agreement"]):
-        return ""
-    chance = "" if figures["beyond_chance"] is None else f" (Scott's π {figures['beyond_chance']:.2f})"
-    return f"Annotators agree {figures['share']:.0%} of the time{chance}, on {counted(figures['rows'], 'shared row')}."
+def _new_rows(new: Facts | None) -> list[str]:
+    if not new:
+        return []
+    rows, lines = f"the {counted(new['rows'], 'row')} added last", []
+    if is_known(new["estimate"]):
+        lines.append(f"On {rows}, the accuracy is {_measured(new['estimate'], new['unanswered'])}")
+    if new["unlike"]:
+        lines.append(f"About {new['unlike']:.0%} of {rows} are unlike the earlier ones.")
+    if not is_known(new["estimate"]):
+        lines.append(f"To measure the model on {rows} alone, use bemps next --audit N --new-rows.")
+    return lines
 
 
-def disagreement(one: dict[str, Any]) -> str:
+def curve(facts: Facts) -> list[Facts]:
+    """The accuracy as it was measured at each number of labels."""
+    return list({point["labels"]: point for point in facts["trend"] if is_known(point)}.values())
+
+
+def point_in_words(point: Facts) -> str:
+    return f"{_figure(point)} with {point['labels']:,} labels"
+
+
+def _earlier(facts: Facts) -> list[str]:
+    points = [point for point in curve(facts) if point["labels"] != (facts["estimate"] or {}).get("labels")]
+    earlier = ", ".join(map(point_in_words, points[-_EARLIER:]))
+    return [f"Earlier rounds measured {earlier}."] if earlier else []
+
+
+def _on_accuracy(facts: Facts) -> list[str]:
+    if not is_known(facts["estimate"]):
+        return []
+    notes = ["A range in brackets holds the true figure 95 times in 100. To narrow it, use bemps next --audit N."]
+    if _has_ceiling(agreement := facts["agreement"]):
+        notes.append(
+            f"The labellers agree with each other on {agreement['share']:.0%} of rows, so even a model that was always "
+            f"right would score about {agreement['ceiling']:.0%}."
+        )
+    else:
+        notes.append("A labeller's mistake counts against the model, which may therefore be better than it seems.")
+    if corrected := facts["sample"]["corrected"]:
+        notes.append(
+            f"A second look changed the label of {counted(corrected, 'random row')}. The model learns the new labels, "
+            "but is measured on the first ones, because only rows on which it disagreed were looked at again."
+        )
+    return notes
+
+
+def _automation(facts: Facts) -> Section:
+    section = Section("automation", "Which rows can be left to the model?", [])
+    if not facts["automation"] or not is_known(facts["estimate"]):
+        return section
+    rows = [[f"{one['min_accuracy']:.0%}", promised(one)] for one in facts["automation"]]
+    return section._replace(
+        table=[["Accuracy wanted", "Rows that need no review"], *rows],
+        notes=[
+            "bemps predict --min-accuracy 0.95 marks the rows of which the model is surest as auto, and the rest as "
+            "review. The auto rows then have that accuracy, with 90% confidence."
+        ],
+    )
+
+
+def promised(promise: Facts) -> str:
+    if promise["threshold"] is not None:
+        return f"{promise['share']:.0%} of them"
+    if promise["audit"]:
+        return f"none yet; it would take an audit of about {promise['audit']:,} rows"
+    return "none; the model does not seem that good"
+
+
+def _classes(facts: Facts) -> Section:
+    def figure(one: Facts | None) -> str:
+        return with_interval(one["value"], one["low"], one["high"]) if one else _TOO_FEW
+
+    focus, title = (facts["focus"] or {}).get("class"), "How many rows are in each class?"
+    names = sorted(facts["classes"], key=lambda name: name != focus)
+    table = [["Class", "Labels"], *([name, f"{facts['classes'][name]:,}"] for name in names)]
+    if not is_known(facts["estimate"]):
+        return Section("classes", title, [], table if names else [])
+    table[0] += FIGURE_COLUMNS[1:]
+    for name, row in zip(names, table[1:], strict=True):
+        figures = facts["by_class"][name]
+        row += [_share(**facts["shares"][name]), figure(figures["precision"]), figure(figures["recall"])]
+    notes = [
+        "The shares are corrected for the model's mistakes, so they can differ from a count of its predictions.",
+        "Precision is how often the model is right when it names the class. Recall is how many of the class's rows it "
+        "finds." + f" Each takes {FEWEST} random rows to measure." * any(_TOO_FEW in row[2:] for row in table),
+    ]
+    if is_vague(facts["estimate"], facts["sample"]["unanswered"]):
+        notes[1] += " They leave out the unanswered rows, and so may be too high."
+    return Section("classes", title, [], table, notes)
+
+
+def _share(share: float, low: float, high: float) -> str:
+    return with_interval(share, low, high) if high >= 0.1 else f"{share:.1%} ({low:.1%} to {high:.1%})"
+
+
+def _agreement(facts: Facts, most: int | None) -> Section:
+    lines, disagreements = [], facts["disagreements"]
+    if figures := facts["agreement"]:
+        chance = "" if figures["beyond_chance"] is None else f" (Scott's π {figures['beyond_chance']:.2f})"
+        rows = counted(figures["rows"], "shared row")
+        lines.append(f"Annotators agree {figures['share']:.0%} of the time{chance}, on {rows}.")
+    elif disagreements:
+        lines.append("These rows have different answers.")
+    lines += map(_disagreement, disagreements[:most])
+    if more := len(disagreements) - len(disagreements[:most]):
+        lines.append(f"The report lists {more:,} more.")
+    return Section("agreement", "Do the labellers agree?", lines)
+
+
+def _disagreement(one: Facts) -> str:
     votes = "; ".join(f"{who}: {name}" for who, name in one["votes"])
     return f"{one['id']} ({votes}): " + (f"settled as {one['settled']}" if one["settled"] else "unsettled")
+
+
+def _has_ceiling(agreement: Facts | None) -> bool:
+    return agreement is not None and agreement["rows"] >= FEWEST
+
+
+def _figure(estimate: Facts) -> str:
+    return with_interval(estimate["accuracy"], estimate["low"], estimate["high"])
+
+
+def _between(estimate: Facts) -> str:
+    return f"between {estimate['low']:.0%} and {estimate['high']:.0%}"

@@ -27,7 +27,7 @@ STORED = {
     "retraction": "answers",
     "attribution": "answers to",
     "estimate": "labels digest predictions shares focus rows "
-    "confidences quantiles labelled readable copies frequent new new_rows accuracy",
+    "confidences quantiles labelled readable copies frequent new new_rows chosen accuracy",
 }
 
 
