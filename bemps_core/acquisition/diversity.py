@@ -14,8 +14,12 @@ from bemps_core.acquisition.kmeans import representatives
 from bemps_core.acquisition.pool import Picks, Pool, Scores, largest, pick_greedily
 from bemps_core.acquisition.uncertainty import closeness
 
-_CLUSTERED = 10_000
-"""The most candidates whose features are clustered, or 20 for each pick if that is more."""
+SAMPLING = ("alps", "embedding-kmeans")
+"""The strategies that choose from a random sample of `most_clustered` candidates."""
+
+
+def most_clustered(n: int) -> int:
+    return max(10_000, 20 * n)
 
 
 def random(pool: Pool, n: int) -> Picks:
@@ -24,14 +28,12 @@ def random(pool: Pool, n: int) -> Picks:
 
 
 def embedding_kmeans(pool: Pool, n: int) -> Picks:
-    rows = pool.sample(max(_CLUSTERED, 20 * n))
-    return _unscored(representatives(pool.features, rows, n, pool.generator()))
+    return _unscored(representatives(pool.features, pool.sample(most_clustered(n)), n, pool.generator()))
 
 
 def alps(pool: Pool, n: int) -> Picks:
     """`features` holds each row's surprisal at some of its tokens."""
-    rows = pool.sample(max(_CLUSTERED, 20 * n))
-    return _unscored(representatives(normalize(pool.features), rows, n, pool.generator()))
+    return _unscored(representatives(normalize(pool.features), pool.sample(most_clustered(n)), n, pool.generator()))
 
 
 def dmbal(pool: Pool, n: int) -> Picks:

@@ -45,6 +45,7 @@ class Origin(BaseModel, frozen=True):
     """Shared with the rest of the grid, so that equal labels are trained on once."""
     departures: list[str] = []
     paper_strategies: list[str] | None = None
+    """None unless the config reruns a paper."""
     paper_rows: tuple[int, int] | None = None
     """The sizes of the paper's pool and test set."""
 
@@ -179,7 +180,7 @@ def plan(
                 variant=variant or None,
                 cache=out / "cache",
                 departures=departures,
-                paper_strategies=written.get("strategies") if config.paper else None,
+                paper_strategies=written.get("strategies", []) if config.paper else None,
                 paper_rows=entry.paper_rows,
             )
             folder = out / _slug(name) / _slug(variant) if is_grid else out

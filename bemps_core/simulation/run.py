@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from bemps_core.acquisition.diversity import SAMPLING, most_clustered
 from bemps_core.acquisition.pool import make_pool
 from bemps_core.acquisition.select import choose
 from bemps_core.acquisition.strategies import STRATEGIES
@@ -102,12 +103,6 @@ class Simulation:
         self.counts = self.settings.label_counts(len(self.oracle.ids) - self.settings.reserved)
         self.sources = {name: plugin_source(name) for name in self.recipe.features}
         self.runs = [(strategy, seed) for seed in self.settings.seed_list for strategy in self.sources]
-        sizes = (len(self.oracle.ids), self.oracle.test_rows)
-        departures = list(origin.departures)
-        if origin.paper_strategies:
-            departures += changed_strategies(origin.paper_strategies, {*self.sources, *folder.strategies})
-        if origin.paper_rows:
-            departures += changed_sizes(origin.paper_rows, sizes)
         # alps has a model of its own, which the settings only name.
         views = {name: view for name, view in self.recipe.features.items() if view and view.name == "surprisal"}
         models = {name: view.encoder.model.revision for name, view in views.items() if view.encoder}
@@ -116,15 +111,34 @@ class Simulation:
             dataset=data.name,
             data_hash=data.data_hash,
             settings=self.recipe.description,
-            pool_rows=sizes[0],
-            test_rows=sizes[1],
+            pool_rows=len(self.oracle.ids),
+            test_rows=self.oracle.test_rows,
             classes=data.classes,
             metric=self.settings.metric,
             variant=origin.variant,
             notes=data.notes,
-            departures=departures,
+            departures=origin.departures + self._departures(origin),
         )
         self._check_counts()
+
+    def _departures(self, origin: Origin) -> list[str]:
+        """Those from the paper that show only now, with the data and the folder's earlier results."""
+        ran, lines = {*self.sources, *self.folder.strategies}, []
+        if origin.paper_strategies:
+            lines += changed_strategies(origin.paper_strategies, ran)
+        if origin.paper_rows:
+            lines += changed_sizes(origin.paper_rows, (len(self.oracle.ids), self.oracle.test_rows))
+        most = most_clustered(self.settings.batch_size)
+        if (
+            origin.paper_strategies is not None
+            and len(self.oracle.ids) - self.settings.reserved - self.counts[0] > most
+        ):
+            lines += [
+                f"{name} chooses from {most:,} candidates, drawn at random in each round, and not from the whole pool."
+                for name in SAMPLING
+                if name in ran
+            ]
+        return lines
 
     def work_left(self) -> int:
         return sum(len(self.rounds_left(*run)) for run in self.runs) + bool(self.all_labels_round())

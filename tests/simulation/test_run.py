@@ -261,3 +261,16 @@ def test_the_dashed_line_of_a_huge_pool_is_from_a_sample_and_says_so(table_file,
         assert run.all_labels_round().n_labels == min(most, len(run.oracle.ids))
         run.record_all_labels({"accuracy": 0.9})
     assert SimulationFolder(case.out).manifest["all_labels"].get("sample") == (30 if most == 30 else None)
+
+
+@pytest.mark.parametrize(("rows", "paper", "is_said"), [(10_027, [], True), (10_026, [], False), (10_027, None, False)])
+def test_clustering_a_sample_of_the_pool_departs_from_a_paper(tmp_path, rows, paper, is_said):
+    pd.DataFrame({"size": np.arange(rows) % 997 / 7, "label": np.arange(rows) % 2}).to_csv(
+        data := tmp_path / "rows.csv", index=False
+    )
+    settings, origin = Settings(strategies=["embedding-kmeans", "random"]), Origin(paper_strategies=paper)
+    case = Case(data=str(data), test=str(data), out=tmp_path / "out", settings=settings)
+    departures = Simulation(ingest(case), SimulationFolder(case.out), origin).folder.results().departures
+    assert [line.partition(", drawn")[0] for line in departures] == [
+        "embedding-kmeans chooses from 10,000 candidates"
+    ] * is_said
