@@ -23,7 +23,7 @@ import pandas as pd
 import xlwt
 
 from bemps_core.data.dataset import load_dataset
-from bemps_core.data.files import read_file
+from bemps_core.data.sources import read_split
 from bemps_core.data.values import as_text
 from bemps_core.data.write import write_table
 from bemps_core.errors import UserError
@@ -127,7 +127,7 @@ def project(frame, folder):
 
 def whole_data(path, chance):
     save(frame := table(chance), path, chance)
-    assert read_file(path).apply(as_text).equals(frame.apply(as_text)), "Misread"
+    assert read_split(path).frame.apply(as_text).equals(frame.apply(as_text)), "Misread"
 
 
 def damaged_data(path, chance):

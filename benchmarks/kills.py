@@ -26,7 +26,7 @@ import pandas as pd
 from interrupting import Interrupter
 from stopwatch import cold
 
-from bemps_core.data.files import read_file
+from bemps_core.data.sources import read_split
 from bemps_core.project.pool import StoredPool
 from bemps_core.project.project import Project
 from bemps_core.simulation.config import SAMPLE
@@ -141,15 +141,15 @@ class World:
         state = self.state
         assert (state.round, len(state.open_files)) == (before + 1, 2)
         for sheet in state.open_files:
-            assert list(read_file(self.project.batches / sheet.name)["id"]) == list(sheet.reasons), "Half issued"
+            assert list(read_split(self.project.batches / sheet.name).frame["id"]) == list(sheet.reasons), "Half issued"
 
     def first_run(self):
         self.next(cold(self.path()))
 
     def add_data(self):
-        rows = read_file(path := self.rows(40))
+        rows = read_split(path := self.rows(40)).frame
         labelled = list(rows["id"][:5])
-        rows.merge(read_file(self.answers(labelled)), "left").to_csv(path, index=False)
+        rows.merge(read_split(self.answers(labelled)).frame, "left").to_csv(path, index=False)
         self.both("add-data", self.job, path)
         self.acknowledged.update(labelled)
         assert self.state.rows == len(self.truth)
@@ -196,17 +196,17 @@ class World:
 
     def export_labels(self):
         self.both("export", self.job, "--labels", out := self.folder / "labels.xlsx")
-        assert set(read_file(out)["id"]) == self.state.labels.keys()
+        assert set(read_split(out).frame["id"]) == self.state.labels.keys()
 
     def predict(self):
         self.both("predict", self.job, "--out", out := self.folder / "predicted.csv")
-        assert len(read_file(out)) == len(self.truth)
+        assert len(read_split(out).frame) == len(self.truth)
 
     def export_model(self):
         self.both("export", self.job, "--model", model := self.folder / "model")
         (rows := self.path(".csv")).write_text("a,b\n3,0\n")
         self.finish("predict", model, rows, "--out", out := self.path(".csv"))
-        assert list(read_file(out)["prediction"]) == ["high"]
+        assert list(read_split(out).frame["prediction"]) == ["high"]
 
     @cached_property
     def unbroken(self):

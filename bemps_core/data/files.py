@@ -20,12 +20,6 @@ from bemps_core.data.values import fold
 from bemps_core.errors import UserError, listed
 
 
-def read_file(path: Path, reading: Reading = AS_FOUND) -> pd.DataFrame:
-    """The file's rows without the blank ones, under a RangeIndex. The cells of a CSV stay strings."""
-    with one_file(path, limits.FILE) as file:
-        return read_table(file, reading).frame
-
-
 def read_table(file: File, reading: Reading) -> Table:
     """A file of data, under a RangeIndex. Of a workbook, the sheets that share a header and hold the most."""
     tables, groups = _read(file, reading, limits.FILE, allows_margin=False), defaultdict(list)

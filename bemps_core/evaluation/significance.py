@@ -142,7 +142,3 @@ class Matrix:
         for (row, _), wins in self.wins.items():
             totals[row] += wins
         return dict(totals.most_common())
-
-    def played(self, name: str) -> int:
-        """The number of tests that a series took part in."""
-        return sum(tests for (row, _), tests in self.tests.items() if row == name)

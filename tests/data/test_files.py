@@ -3,7 +3,7 @@ import json
 import pandas as pd
 import pytest
 
-from bemps_core.data.files import read_file
+from bemps_core.data.sources import read_split
 from bemps_core.errors import UserError
 
 CLEAN = pd.DataFrame(
@@ -48,33 +48,36 @@ RECORDS = CLEAN.to_dict("records")
 )
 def test_a_file_reads_like_the_clean_one(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
-    assert read_file(tmp_path / name).to_dict("records") == RECORDS
+    assert read_split(tmp_path / name).frame.to_dict("records") == RECORDS
 
 
 def test_a_workbook_is_read_from_its_header_on(tmp_path):
     with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
         CLEAN.to_excel(book, sheet_name="Rows", index=False, startrow=2, startcol=1)
         book.sheets["Rows"]["A1"] = "Tickets"
-    assert read_file(tmp_path / "a.xlsx").to_dict("records") == RECORDS
+    assert read_split(tmp_path / "a.xlsx").frame.to_dict("records") == RECORDS
 
 
 def test_a_gap_rounds_no_long_number(tmp_path):
     (tmp_path / "a.json").write_text(json.dumps([{"text": "a", "order": 2**60 + 1}, {"text": "b"}]))
-    assert read_file(tmp_path / "a.json")["order"][0] == 2**60 + 1
+    assert read_split(tmp_path / "a.json").frame["order"][0] == 2**60 + 1
 
 
 def test_half_an_emoji_and_a_stray_list_stay_text(tmp_path):
     (tmp_path / "a.json").write_text(
         json.dumps([{"text": "😀 \\ud83d \ud83d", "tag": "a"}, {"text": "b", "tag": ["a"]}])
     )
-    assert read_file(tmp_path / "a.json").to_dict("list") == {"text": ["😀 \\ud83d \ufffd", "b"], "tag": ["a", '["a"]']}
+    assert read_split(tmp_path / "a.json").frame.to_dict("list") == {
+        "text": ["😀 \\ud83d \ufffd", "b"],
+        "tag": ["a", '["a"]'],
+    }
 
 
 @pytest.mark.parametrize("options", [{}, {"use_dictionary": False, "column_encoding": {"text": "DELTA_BYTE_ARRAY"}}])
 def test_parquet_is_read_in_any_encoding_and_with_nested_columns(tmp_path, options):
     nested = CLEAN.assign(tags=[["a", "b"]] * 4, meta=[{"by": "mail"}] * 4)
     nested.to_parquet(tmp_path / "a.parquet", row_group_size=2, **options)
-    assert read_file(tmp_path / "a.parquet")[list(CLEAN)].to_dict("records") == RECORDS
+    assert read_split(tmp_path / "a.parquet").frame[list(CLEAN)].to_dict("records") == RECORDS
 
 
 @pytest.mark.parametrize("separator", ",;\t|")
@@ -82,14 +85,14 @@ def test_parquet_is_read_in_any_encoding_and_with_nested_columns(tmp_path, optio
 def test_marks_that_could_quote_or_escape_do_not_hide_the_separator(tmp_path, separator, odd):
     rows = pd.DataFrame({"id": list("abcd"), "text": ["Who is it ?", 'The "new" one', odd, "Why ?"], "label": "x"})
     rows.to_csv(tmp_path / "a.csv", sep=separator, index=False)
-    assert read_file(tmp_path / "a.csv").to_dict("list") == rows.to_dict("list")
+    assert read_split(tmp_path / "a.csv").frame.to_dict("list") == rows.to_dict("list")
 
 
 @pytest.mark.parametrize(("name", "separator"), [("a.csv", ","), ("a.tsv", "\t")])
 def test_one_column_is_not_split_at_marks_in_its_texts(tmp_path, name, separator):
     texts = ["It is late; very late", "Yes, no, maybe", "this | that", "Well, it #39;s here", "Two\nlines"] * 4
     pd.DataFrame({"text": texts}).to_csv(tmp_path / name, sep=separator, index=False)
-    assert read_file(tmp_path / name).to_dict("list") == {"text": texts}
+    assert read_split(tmp_path / name).frame.to_dict("list") == {"text": texts}
 
 
 @pytest.mark.parametrize(
@@ -104,18 +107,18 @@ def test_one_column_is_not_split_at_marks_in_its_texts(tmp_path, name, separator
 )
 def test_the_separator_is_the_one_that_makes_a_table(tmp_path, content, expected):
     (tmp_path / "a.csv").write_text(content)
-    assert read_file(tmp_path / "a.csv").to_dict("list") == expected
+    assert read_split(tmp_path / "a.csv").frame.to_dict("list") == expected
 
 
 def test_a_tsv_that_quotes_nothing_keeps_its_quotation_marks(tmp_path):
     texts = ['"Great" it is not', '"An open quote', "plain words", 'a 5" disk']
     (tmp_path / "a.tsv").write_text("text\tlabel\n" + "".join(f"{text}\tx\n" for text in texts))
-    assert read_file(tmp_path / "a.tsv")["text"].tolist() == texts
+    assert read_split(tmp_path / "a.tsv").frame["text"].tolist() == texts
 
 
 def test_each_line_of_a_text_file_is_a_row(tmp_path):
     (tmp_path / "a.txt").write_bytes(b"one, two\r\n\r\nthree\r\n")
-    assert read_file(tmp_path / "a.txt").to_dict("list") == {"text": ["one, two", "three"]}
+    assert read_split(tmp_path / "a.txt").frame.to_dict("list") == {"text": ["one, two", "three"]}
 
 
 @pytest.mark.parametrize(
@@ -144,9 +147,9 @@ def test_a_bad_file_gets_one_line_with_its_name_and_the_cause(tmp_path, name, co
     if content is not None:
         (tmp_path / name).write_bytes(content)
     with pytest.raises(UserError, match=rf"\A.*{name}.*{cause}.*\Z"):
-        read_file(tmp_path / name)
+        read_split(tmp_path / name)
 
 
 def test_a_first_line_of_prose_is_no_header_whatever_its_words(tmp_path):
     (path := tmp_path / "lines.txt").write_text("Good review, bad comment\nIt came late\nFine, thanks\n")
-    assert list(read_file(path)["text"]) == ["Good review, bad comment", "It came late", "Fine, thanks"]
+    assert list(read_split(path).frame["text"]) == ["Good review, bad comment", "It came late", "Fine, thanks"]

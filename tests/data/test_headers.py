@@ -5,7 +5,7 @@ import pytest
 from sklearn.datasets import load_iris
 
 from bemps_core.data.dataset import load_dataset
-from bemps_core.data.files import read_file, read_tables
+from bemps_core.data.files import read_tables
 from bemps_core.data.reading import Reading
 from bemps_core.data.sources import column_named, read_split
 from bemps_core.errors import UserError
@@ -154,7 +154,7 @@ def test_stray_quotation_marks_are_refused_at_their_line(read, separator, header
 def test_a_text_of_several_lines_is_no_stray_quotation(tmp_path, text, columns):
     rows = pd.DataFrame({"id": map(str, range(11, 20)), "text": [*TEXTS, text], "label": [*LABELS, "late"]})[columns]
     rows.to_csv(tmp_path / "a.csv", index=False)
-    assert read_file(tmp_path / "a.csv").to_dict("list") == rows.to_dict("list")
+    assert read_split(tmp_path / "a.csv").frame.to_dict("list") == rows.to_dict("list")
 
 
 def test_lines_that_quotation_marks_join_in_one_column_are_named(read):

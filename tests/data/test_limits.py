@@ -15,7 +15,7 @@ import pytest
 from pyarrow import parquet
 
 from bemps_core.data import limits
-from bemps_core.data.files import read_file
+from bemps_core.data.sources import read_split
 from bemps_core.errors import UserError
 
 MAIN = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
@@ -136,7 +136,7 @@ def test_nesting_is_counted_outside_strings_and_up_to_the_limit(tmp_path):
     def read(depth):
         text = json.dumps('\\"' + "[{" * 100)
         (path := tmp_path / "a.json").write_text(f'[{{"text": {text}, "deep": {"[" * depth + "]" * depth}}}]')
-        return read_file(path)
+        return read_split(path).frame
 
     assert len(read(limits.NESTING.most - 2)) == 1
     with pytest.raises(UserError, match="nesting"):

@@ -11,7 +11,7 @@ from prefect.client.schemas.filters import ArtifactFilter, FlowRunFilter
 
 from bemps import flows
 from bemps.flows.embedded import prefect_api
-from bemps_core.data.files import read_file
+from bemps_core.data.sources import read_split
 from bemps_core.data.write import write_output
 from bemps_core.errors import UserError
 from bemps_core.progress import log
@@ -58,7 +58,7 @@ def test_a_workbook_says_what_it_cut_and_keeps_the_rest(tmp_path, caplog, monkey
     monkeypatch.setattr(log, "propagate", True)
     others = [float("inf"), pd.Timestamp("1850-01-02"), 10**16 + 1]
     write_output([pd.DataFrame({"text": TEXTS[-3:], "other": others})], tmp_path / "out.xlsx")
-    back = read_file(tmp_path / "out.xlsx")
+    back = read_split(tmp_path / "out.xlsx").frame
     assert (back["text"][0], back["text"][1][-2:], back["text"][2][-1]) == (TEXTS[-3], "😀…", "…")
     assert list(back["other"]) == ["inf", "1850-01-02 00:00:00", "10000000000000001"]
     assert "2 cells" in caplog.text

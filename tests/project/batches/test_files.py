@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from bemps_core.data.files import read_file
+from bemps_core.data.sources import read_split
 from bemps_core.data.values import as_text
 from bemps_core.progress import log
 from bemps_core.project.batches import files
@@ -65,7 +65,7 @@ def test_a_long_number_beside_gaps_is_never_rounded(make, bemps, tmp_path, suffi
     bemps("export", job, "--labels", tmp_path / "out.jsonl")
     bemps("predict", job, path, "--out", tmp_path / "out.csv")
     for name in ("out.jsonl", "out.csv"):
-        assert as_text(read_file(tmp_path / name)["order"]).dropna().tolist() == [str(n) for n in orders if n]
+        assert as_text(read_split(tmp_path / name).frame["order"]).dropna().tolist() == [str(n) for n in orders if n]
 
 
 def test_a_csv_batch_says_what_to_do_if_excel_shows_one_column(wordy, caplog):
