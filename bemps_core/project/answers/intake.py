@@ -19,6 +19,8 @@ from bemps_core.project.journal.events import Answer, File, Record
 from bemps_core.project.journal.state import DATA, JournalState
 from bemps_core.project.pool import StoredPool
 
+Found = list[tuple[Reply, int | None]]
+"""Each reply, and the position in the pool of the row that it names."""
 Read = list[tuple[Reply, Answer]]
 _KNOWN, _OLD, _RETRACTED = "known already", "out of date", "retracted earlier (--force takes them again)"
 _CORRECTED = "of them corrections (if they are another person's, say so with --annotator)"
@@ -45,14 +47,15 @@ class Intake:
         known = set(self.state.classes.names)
         file = File(source.name, source.digest, source.saved, source.path, source.editor)
         self.outcome.notes += source.notes
+        found = [(reply, self.pool.find(reply.id)) for reply in source.replies]
         if from_data:
-            read, problems = self._read(source.replies, None)
+            read, problems = self._read(found, None)
         else:
-            attribution = Attribution(self.state, file, self._listed(source.replies), self.annotator)
-            if refusal := self._foreign(source.replies, attribution):
+            attribution = Attribution(self.state, file, self._listed(found), self.annotator)
+            if refusal := self._foreign(found, attribution):
                 self.refuse(file, f"{file.name}: {refusal}")
                 return
-            read, problems = self._read(source.replies, attribution)
+            read, problems = self._read(found, attribution)
             self._rename_earlier(read, attribution)
             file = replace(file, annotator=attribution.author, repeats=self._merge_copies(read, attribution))
         self.record(file)
@@ -74,17 +77,17 @@ class Intake:
         self.record(events.Refusal(name=file.name))
         self.outcome.problems.append(cause)
 
-    def _listed(self, replies: list[Reply]) -> dict[str, set[str]]:
+    def _listed(self, found: Found) -> dict[str, set[str]]:
         """The project's rows that a file has, by the name beside them."""
         rows = defaultdict(set)
-        for reply in replies:
-            if (position := self.pool.find(reply.id)) is not None:
+        for reply, position in found:
+            if position is not None:
                 rows[reply.who].add(self.pool.asked_as[position])
         return rows
 
-    def _foreign(self, replies: list[Reply], attribution: Attribution) -> str | None:
+    def _foreign(self, found: Found, attribution: Attribution) -> str | None:
         """Ids such as 1, 2, 3 are in many projects, so only the rows that this one asked for tell its files apart."""
-        answered = [(reply, self.pool.find(reply.id)) for reply in replies if reply.label]
+        answered = [(reply, at) for reply, at in found if reply.label]
         unknown = sum(at is None for _, at in answered)
         asked = sum(at is not None and attribution.was_asked(self.pool.asked_as[at], reply) for reply, at in answered)
         if self.force or 2 * asked >= len(answered):
@@ -96,15 +99,14 @@ class Intake:
             "issued, so it may be another project's file, and none was saved. If it belongs here, add it with --force."
         )
 
-    def _read(self, replies: list[Reply], attribution: Attribution | None) -> tuple[Read, list[str]]:
+    def _read(self, found: Found, attribution: Attribution | None) -> tuple[Read, list[str]]:
         """Without an attribution, the replies are the labels that came with the rows."""
-        positions = [self.pool.find(reply.id) for reply in replies]
-        found = sorted({position for position in positions if position is not None}) if attribution else []
-        shown = shown_rows(self.pool, self.state.layout, found).to_dict("index")
+        positions = sorted({position for _, position in found if position is not None}) if attribution else []
+        shown = shown_rows(self.pool, self.state.layout, positions).to_dict("index")
         classes = self.state.classes
-        known, uses = list(classes.names.values()), Counter(fold(reply.label) for reply in replies)
+        known, uses = list(classes.names.values()), Counter(fold(reply.label) for reply, _ in found)
         read, problems = [], []
-        for reply, position in zip(replies, positions, strict=True):
+        for reply, position in found:
             if not reply.label or (not attribution and pd.isna(self.pool.asked_as[position])):
                 continue
             try:
