@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from bemps.cli import options, project, service, trust
+from bemps.cli import options, project, service
 from bemps.servers.processes import spare_collections
 from bemps_core import __version__
 from bemps_core.errors import UserError, explained
@@ -16,7 +16,6 @@ from bemps_core.errors import UserError, explained
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(project.commands)
 app.add_typer(service.commands)
-app.add_typer(trust.commands)
 
 Out = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]
 
@@ -139,6 +138,35 @@ def cache(prune: Annotated[bool, Option("--prune", help="Delete them.")] = False
         print(f"{decimal(size(name)):>9}  {'pruned' if prune else 'in'} {home() / name}")
         if prune:
             clear(name)
+
+
+@app.command("trust")
+def trust_source(
+    source: Annotated[Path, Argument(metavar="PATH", help="A project, a model, a config file or a working folder.")],
+) -> None:
+    """Let it use the plug-ins, the Dask cluster and the Prefect settings that it names. They can run any code."""
+    from bemps.cli.display import out, plain
+    from bemps_core.trust import trust
+
+    trust(source, acts := list(dict.fromkeys(_risks(source))))
+    for line in [f"{source} may {act}." for act in acts] or [f"{source} names nothing that needs trust."]:
+        out.print(plain(line), soft_wrap=True)
+
+
+def _risks(source: Path) -> list[str]:
+    from bemps_core.project.folder import JOURNAL
+    from bemps_core.project.project import Project
+    from bemps_core.simulation.config import parse_config
+    from bemps_core.storage.exported import is_model, model_risks
+    from bemps_core.trust import folder_risks, risks
+
+    if not source.exists():
+        raise UserError(f"{source} does not exist. Give the path that the message named.")
+    if source.is_file():
+        return parse_config(source).risks()
+    if (source / JOURNAL).exists():
+        return risks(Project(source).saved_settings().model_dump()) + folder_risks(source)
+    return (model_risks(source) if is_model(source) else []) + folder_risks(source)
 
 
 def main() -> None:
