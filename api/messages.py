@@ -36,6 +36,8 @@ _PHRASES = {
     r"(?:with )?--classes at init, with bemps classes --add, or in a simulation's descriptions": (
         "in the classes of Project.create(), or with add_class()"
     ),
+    r"bemps next PROJECT --audit N --new-rows": "next_batch(audit=N, new_rows=True)",
+    r"the promise of --min-accuracy": "the promise of min_accuracy",
     r"bemps next --search WORDS": "next_batch(search=...)",
     r"bemps next --second-look": "next_batch(second_look=True)",
     r"--cover-all to next": "cover_all=True to next_batch()",
@@ -45,6 +47,7 @@ _PHRASES = {
     r"bemps evaluate --keep": "evaluate(gold, keep=True)",
     r"bemps init": "Project.create()",
     r"bemps next": "next_batch()",
+    r"bemps add-data": "add_data()",
     r"bemps add-labels": "add_labels()",
     r"bemps cancel": "cancel()",
     r"bemps status": "status()",

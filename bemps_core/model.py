@@ -16,6 +16,7 @@ from safetensors.numpy import load_file, save
 from bemps_core import progress
 from bemps_core.data.inputs import read_inputs
 from bemps_core.data.sources import Split
+from bemps_core.drift.reference import Reference, Summary
 from bemps_core.encoders.hub import Pretrained, check_model, revision_of
 from bemps_core.encoders.networks import find_device
 from bemps_core.encoders.transformer import Encoder
@@ -30,6 +31,7 @@ from bemps_core.storage.receipts import is_ours
 from bemps_core.trust import require_trust
 
 _CHUNK = 10_000
+_SUMMARY = "summary.safetensors"
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,6 +45,8 @@ class Model:
     members: list[Fitted]
     """The learner's `predictors`."""
     seed: int
+    reference: Reference | None = None
+    """What tells it that rows are unlike the pool. A model of format 1 has none, and nor has that of a tiny pool."""
 
     @staticmethod
     def fit_members(learner: Learner, pool: Features, labels: Labels, seed: int) -> list[Fitted]:
@@ -63,7 +67,7 @@ class Model:
         return probs
 
     def probabilities_in_chunks(self, split: Split) -> Iterator[pd.DataFrame]:
-        """For rows as their source has them, under their index."""
+        """For rows as their source has them, under their index. It then warns if they are unlike the pool."""
         inputs = read_inputs(split, self.text, self.features, notes := list[str]())
         for note in notes:
             log.info("%s", note)
@@ -72,6 +76,8 @@ class Model:
                 rows = inputs[start : start + _CHUNK]
                 yield pd.DataFrame(self.probabilities(rows), rows.index)
                 advance(len(rows))
+        if self.reference and (unlike := self.reference.unlike(inputs)):  # Their encodings are in the cache by now.
+            log.warning("%s", unlike.warning(are_added=False))
 
     def predictions(self, split: Split) -> Iterator[pd.DataFrame]:
         """`prediction`, `confidence` and `p_<class>` for each row, chunk by chunk."""
@@ -85,6 +91,8 @@ class Model:
         for name, part in [("fitted", featurizer), *enumerate(members)]:
             contiguous = {key: np.ascontiguousarray(array) for key, array in part.arrays().items()}
             (folder / f"{name}.safetensors").write_bytes(save(contiguous))  # save_file lets only its owner read.
+        if self.reference:
+            (folder / _SUMMARY).write_bytes(save(self.reference.summary().arrays()))
         options = {key: value for key, value in asdict(learner).items() if key not in OF_THIS_MACHINE}
         facts = {name: getattr(self, name) for name in ("classes", "text", "features", "seed")}
         facts |= {"format": FORMAT, "learner": [learner.name, options], "encoder": None}
@@ -118,7 +126,10 @@ class Model:
             learner.load(size | load_file(folder / f"{number}.safetensors"), facts["seed"], member)
             for number, member in enumerate(learner.predictors)
         ]
-        return cls(facts["classes"], facts["text"], facts["features"], featurizer, learner, members, facts["seed"])
+        # Without the cache, comparing rows with the pool would encode them a second time.
+        summary = Summary.load(encoder, load_file(path)) if remember and (path := folder / _SUMMARY).exists() else None
+        reads = facts["classes"], facts["text"], facts["features"]
+        return cls(*reads, featurizer, learner, members, facts["seed"], summary)
 
     @classmethod
     def open(cls, folder: Path) -> Self:

@@ -160,8 +160,11 @@ def add_data(
     encoding: options.Encoding = None,
 ) -> None:
     """Add rows to the pool. Those that it has already are passed over."""
+    from bemps.cli.display import showing_progress
 
-    _finish(_open(project).add_data(data, reading=Reading(sheet, header, encoding)))
+    with showing_progress():
+        outcome = _open(project).add_data(data, reading=Reading(sheet, header, encoding))
+    _finish(outcome)
 
 
 @commands.command()

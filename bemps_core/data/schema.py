@@ -155,7 +155,7 @@ def _copies_label(column: pd.Series, labels: pd.Series) -> bool:
         return bool(labels.count() > labels.nunique())
     # What is known of the rows that have no label gives nothing away.
     is_everywhere = labels.count() > 0.9 * is_filled.sum()
-    is_namesake = fold(str(labels.name)) in _words(column).split()
+    is_namesake = fold(str(labels.name)) in name_in_words(column).split()
     counts = labels.value_counts().to_numpy(float)
     bits = -counts @ np.log2(counts / counts.sum())
     return bool(is_everywhere and (is_namesake or bits >= _ENOUGH_BITS))
@@ -163,7 +163,7 @@ def _copies_label(column: pd.Series, labels: pd.Series) -> bool:
 
 def _tracks_order(cells: pd.Series) -> bool:
     """Whether it counts or stamps the rows. A measurement is neither, even if the file is sorted by it."""
-    name, first = _words(cells), cells.head(1000).dropna()
+    name, first = name_in_words(cells), cells.head(1000).dropna()
     is_series = bool(re.fullmatch(rf"(.* )?({_SERIES}) ?({_NUMBER})?", name))
     is_counter = is_series or bool(re.fullmatch(rf"(.* )?({_NUMBER})", name))
     # R calls its row numbers "X", so only the small letters are coordinates.
@@ -209,7 +209,7 @@ def _is_sorted(values: np.ndarray) -> bool:
     return bool((steps >= 0).all() or (steps <= 0).all())
 
 
-def _words(cells: pd.Series) -> str:
+def name_in_words(cells: pd.Series) -> str:
     return " ".join(re.findall(r"[^\W\d]+|#", fold(re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", str(cells.name)))))
 
 

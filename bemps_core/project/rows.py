@@ -30,6 +30,7 @@ from bemps_core.encoders.language import with_fitting_model
 from bemps_core.errors import UserError, counted, listed
 from bemps_core.project.answers.files import AnswerFile, Reply, digest_if_readable
 from bemps_core.project.answers.intake import Intake, Outcome
+from bemps_core.project.drift import compare_added
 from bemps_core.project.folder import JOURNAL, ProjectFolder
 from bemps_core.project.journal import Journal, events
 from bemps_core.project.journal.classes import NewClasses, add_class, describe_class, misspelt
@@ -148,7 +149,7 @@ def create(path: Path, data: str | pd.DataFrame, settings: Settings, classes: Se
             record(events.Creation(id=uuid.uuid4().hex, name=path.resolve().name, layout=asdict(layout)))
             for name in classes:
                 add_class(state, record, name)
-        outcome = _append(project, None, split, votes, inputs, _digest(data))
+        outcome, _ = _append(project, None, split, votes, inputs, _digest(data))
         with project.journal.writing() as (state, record):
             for name, description in settings.descriptions.items():
                 describe_class(state, record, name, description)
@@ -200,7 +201,8 @@ def add_data(
         inputs = read_inputs(split, layout.text, pool.feature_types(layout.features), notes)
         if layout.text and (texts := _some(inputs["text"])):
             with_fitting_model(project.saved_settings(), texts, notes)
-        outcome = _append(project, pool.whole(), split, votes, inputs, digest, new_classes)
+        outcome, added = _append(project, pool.whole(), split, votes, inputs, digest, new_classes)
+        outcome.notes += compare_added(project, state, added)
     outcome.notes[:0] = notes
     return outcome
 
@@ -252,8 +254,11 @@ def _append(
     inputs: pd.DataFrame,
     digest: str,
     new_classes: bool = True,
-) -> Outcome:
-    """`votes` are a labelling tool's annotations, which take the place of the rows' own labels."""
+) -> tuple[Outcome, pd.DataFrame]:
+    """Also gives the inputs of the rows that were new.
+
+    `votes` are a labelling tool's annotations, which take the place of the rows' own labels.
+    """
     state, outcome = project.journal.read(), Outcome()
     layout, classes = state.layout, _spellings(state)
     column = _label_column(split, layout, classes, old)
@@ -289,7 +294,7 @@ def _append(
             replies = [Reply(f"data row {at + 1}", *reply) for at, *reply in cells]
             intake.take(AnswerFile(Path(split.origin).name, "", replies), from_data=True)
     outcome.notes.insert(0, _count_rows(pool, start, int((~is_new).sum())))
-    return outcome
+    return outcome, inputs[is_new]
 
 
 def _spellings(state: JournalState) -> list[str]:

@@ -15,6 +15,7 @@ from bemps_core import progress
 from bemps_core.data.labels import in_words
 from bemps_core.data.write import joined
 from bemps_core.encoders.hub import find_model
+from bemps_core.encoders.transformer import Encoder
 from bemps_core.errors import UserError
 from bemps_core.evaluation.intervals import wilson
 from bemps_core.features.base import Vectors
@@ -22,6 +23,7 @@ from bemps_core.learners.base import Labels, find_learner
 from bemps_core.model import Model, prediction_columns
 from bemps_core.project import subset
 from bemps_core.project.answers.export import labels_of
+from bemps_core.project.drift import sample_of
 from bemps_core.project.folder import ProjectFolder
 from bemps_core.project.journal import events
 from bemps_core.project.journal.state import JournalState
@@ -211,7 +213,10 @@ class Training:
         members = [steps.load_member(state, member, learner) for member in learner.predictors]
         classes, layout = list(self.state.classes.names.values()), self.state.layout
         types, featurizer = self.pool.feature_types(layout.features), load_featurizer(self.view(view), view)
-        return Model(classes, layout.text, types, featurizer, learner, members, self.seed)
+        # The base of a fine-tuned model may be one that cannot run in 8 bits.
+        encoder = encoder and Encoder.choosing(encoder.model, encoder.max_length, encoder.device, encoder.quantised)
+        reference = sample_of(self.pool, self.state, encoder, self.seed)
+        return Model(classes, layout.text, types, featurizer, learner, members, self.seed, reference)
 
     def predictions(self) -> Iterator[pd.DataFrame]:
         """The user's rows with a prediction each, chunk by chunk. A person's label wins, with a probability of 1."""

@@ -9,10 +9,12 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
+from bemps_core.drift import Unlike
 from bemps_core.errors import StorageError, UserError, counted, explained
 from bemps_core.project.answers import add_labels, dropped, unread
 from bemps_core.project.answers.files import digest_if_readable
 from bemps_core.project.answers.intake import Outcome
+from bemps_core.project.drift import NOT_COMPARED
 from bemps_core.project.folder import JOURNAL, ProjectFolder
 from bemps_core.project.journal.state import JournalState
 from bemps_core.project.rows import add_data
@@ -69,8 +71,8 @@ def take_in(project: ProjectFolder, drop_folder: Path) -> list[str]:
     refused = [path for path in dropped(project.inbox) if path.name in before.refused]
     answers = list(dict.fromkeys(refused + unread(project)))
     ready = settled([*rows, *answers])
-    # Nobody is there to see a slip, or a cell in the wrong column of new rows, become a class.
-    readers = dict.fromkeys(sorted(rows), lambda path: add_data(project, str(path), new_classes=False))
+    warnings: list[str] = []
+    readers = dict.fromkeys(sorted(rows), lambda path: _add_rows(project, path, warnings))
     readers |= dict.fromkeys(answers, lambda path: add_labels(project, [path]))
     bad = sum(_take(project, path, read) for path, read in readers.items() if path in ready)
 
@@ -79,6 +81,7 @@ def take_in(project: ProjectFolder, drop_folder: Path) -> list[str]:
     if ready:
         added = counted(after.rows - before.rows, "new row"), counted(_answers(after) - _answers(before), "answer")
         news.append(f"Took in {added[0]} and {added[1]}.")
+    news += warnings
     if bad:
         news.append(f"Problems in {counted(bad, 'file')}: see the reasons in {project.set_aside.resolve()}")
     if late:
@@ -91,6 +94,17 @@ def check_drop_folder(project: ProjectFolder, folder: Path) -> None:
     own = (project.inbox, project.batches, project.cache, project.set_aside, project.snapshots)
     if any(folder.resolve().is_relative_to(one.resolve()) for one in own) or any(folder.rglob(JOURNAL)):
         raise UserError(f"The drop folder {folder} holds a project, or is a part of one. Give it a folder of its own.")
+
+
+def _add_rows(project: ProjectFolder, path: Path, warnings: list[str]) -> Outcome:
+    """`warnings` gets what came of comparing the rows with the pool, without the examples."""
+    size = project.journal.read().rows
+    # Nobody is there to see a slip, or a cell in the wrong column of new rows, become a class.
+    outcome = add_data(project, str(path), new_classes=False)
+    if (state := project.journal.read()).rows > size and state.rows in state.unlike:
+        warnings.append(Unlike(state.rows - size, state.unlike[state.rows], []).warning(are_added=True))
+    warnings += [f"{NOT_COMPARED}." for note in outcome.notes if note.startswith(NOT_COMPARED)]
+    return outcome
 
 
 def _answers(state: JournalState) -> int:
