@@ -120,7 +120,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 told.append(f'"{unknown[0]}" has a description, but no label in y. {suggest(unknown[0], names)}')
             meanings = [in_words(name, settings.descriptions.get(name, "")) for name in names]
             found = recipe.inputs.featurizer.fit(recipe.inputs.encoder, inputs, inputs[:0], meanings)
-            members = Model.fit_members(recipe.learner, found.pool, labels, seed)
+            members = [recipe.learner.fit(found.pool, labels, seed, member) for member in recipe.learner.predictors]
             self._model = Model(names, text, types, found.featurizer, recipe.learner, members, seed)
         self.classes_, self.notes_, self._shares = classes, notes, counts / counts.sum()
         return self

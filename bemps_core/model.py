@@ -21,9 +21,9 @@ from bemps_core.encoders.hub import Pretrained, check_model, revision_of
 from bemps_core.encoders.networks import find_device
 from bemps_core.encoders.transformer import Encoder
 from bemps_core.errors import UserError, one_line
-from bemps_core.features.base import Features, Featurizer, Floats
+from bemps_core.features.base import Featurizer, Floats
 from bemps_core.features.table import TableFeaturizer
-from bemps_core.learners.base import OF_THIS_MACHINE, Fitted, Labels, Learner, find_learner
+from bemps_core.learners.base import OF_THIS_MACHINE, Fitted, Learner, find_learner
 from bemps_core.progress import log
 from bemps_core.round.views import View
 from bemps_core.storage.exported import CLASSIFIER, FORMAT, MANIFEST, model_risks, read_manifest
@@ -47,16 +47,6 @@ class Model:
     seed: int
     reference: Reference | None = None
     """What tells it that rows are unlike the pool. A model of format 1 has none, and nor has that of a tiny pool."""
-
-    @staticmethod
-    def fit_members(learner: Learner, pool: Features, labels: Labels, seed: int) -> list[Fitted]:
-        """The learner's `predictors`, trained here and kept in no cache."""
-        sources = {member: learner.trained_as(member) for member in learner.predictors}
-        trained = {source: learner.fit(pool, labels, seed, source) for source in set(sources.values())}
-        return [
-            trained[source] if source == member else learner.load(trained[source].arrays(), seed, member)
-            for member, source in sources.items()
-        ]
 
     def probabilities(self, inputs: pd.DataFrame) -> Floats:
         """For rows as `read_inputs` gives them: [rows, classes], with NaN for a row that has nothing to read."""

@@ -113,7 +113,7 @@ class Learner(ABC):
 
     @property
     def predictors(self) -> Sequence[int]:
-        """The members whose mean is the model's prediction."""
+        """The members whose mean is the model's prediction. Each is trained as itself."""
         return [0]
 
     @property
