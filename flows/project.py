@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from bemps.flows import names
-from bemps.flows.cluster import find_cluster
 from bemps.flows.embedded import embedded_flow
 from bemps.flows.round import PrefectRunner
 from bemps.tasks.artifacts import post_status
@@ -37,10 +36,7 @@ def keep_up(path: Path, flags: Settings, new: bool, drop_folder: Path | None, re
     """The body of a scheduled flow. Returns the files of the batch that it issued, if any."""
     job = Project(path)
     outcome, files = job.keep_up(settings := job.settings(flags), new, drop_folder, PrefectRunner(register_as))
-    if not files and job.mlflow_page.exists() and not job.mlflow_page.read_text():  # MLflow missed the last round.
-        from bemps_core.project.training import Snapshot
-
-        with job.locked():
-            PrefectRunner().publish(Snapshot.of(job, settings, find_cluster(settings, job.cache.resolve())))
+    if not files:
+        job.publish_missed(settings, PrefectRunner())
     post_status(job.path, settings, outcome.notes)
     return files

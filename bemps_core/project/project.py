@@ -16,7 +16,6 @@ from bemps_core.project import answers, batches
 from bemps_core.project.answers import drop_folder, export, retract
 from bemps_core.project.answers.intake import Outcome
 from bemps_core.project.batches import Request
-from bemps_core.project.batches.columns import EARLIER_LABEL, shown_rows
 from bemps_core.project.folder import ProjectFolder, restore
 from bemps_core.project.journal import classes
 from bemps_core.project.journal.state import JournalState
@@ -123,6 +122,14 @@ class Project(ProjectFolder):
                 news.append("A batch was issued." if files else "There is nothing more to ask.")
         return Advanced(Outcome(news), files)
 
+    def publish_missed(self, settings: Settings, runner: Runner) -> None:
+        """Publish the last round again, if MLflow missed it."""
+        if self.mlflow_page.exists() and not self.mlflow_page.read_text():
+            from bemps_core.project.training import Snapshot
+
+            with self.locked():
+                runner.publish(Snapshot.of(self, settings, runner.cluster(settings, self.cache.resolve())))
+
     def _next_batch(self, settings: Settings, request: Request, runner: Runner) -> list[Path]:
         from bemps_core.project.advance import next_batch
 
@@ -131,12 +138,8 @@ class Project(ProjectFolder):
     def waiting_rows(self, files: Sequence[Path], settings: Settings) -> pd.DataFrame:
         """The rows of these batch files that still await an answer, each once, as annotators see them."""
         state = self.journal.read()
-        pool, sheets = StoredPool(self.pool, state.rows), [state.sheets[file.name] for file in files]
-        reasons = {row: sheet.reasons[row] for sheet in sheets for row in state.waiting(sheet)}
-        rows = shown_rows(pool, state.layout, pool.ids.get_indexer(list(reasons)), settings.show_columns)
-        if doubted := [row for row, why in reasons.items() if why == "doubted"]:
-            rows[EARLIER_LABEL] = rows["id"].where(rows["id"].isin(doubted)).map(state.labels).map(state.classes.names)
-        return rows
+        sheets = [state.sheets[file.name] for file in files]
+        return batches.waiting_rows(state, StoredPool(self.pool, state.rows), sheets, settings)
 
     def cancel(self, batch: int | None = None) -> tuple[int, int]:
         """Return a batch's unanswered rows to the pool. Gives its number, and how many they were."""

@@ -6,6 +6,7 @@ from numbers import Integral
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from bemps_core.data.exports import STUDIO_SHEET
 from bemps_core.errors import UserError
@@ -102,16 +103,23 @@ def open_files(project: ProjectFolder, settings: Settings, batch: int | None = N
     return [project.batches / sheet.name for sheet in state.open_files if batch in (None, sheet.batch)]
 
 
+def waiting_rows(state: JournalState, pool: StoredPool, sheets: list[Sheet], settings: Settings) -> pd.DataFrame:
+    """The rows of these sheets that still await an answer, each once, as annotators see them."""
+    reasons = {row: sheet.reasons[row] for sheet in sheets for row in state.waiting(sheet)}
+    rows = shown_rows(pool, state.layout, pool.ids.get_indexer(list(reasons)), settings.show_columns)
+    if "doubted" in reasons.values():
+        names, labels = state.classes.names, state.labels
+        rows[EARLIER_LABEL] = [names.get(labels.get(row, -1)) if reasons[row] == "doubted" else None for row in reasons]
+    return rows
+
+
 def _write(path: Path, sheet: Sheet, state: JournalState, pool: StoredPool, settings: Settings) -> None:
     from bemps_core.project.batches.files import write_batch
 
-    ids, names, labels = state.waiting(sheet), state.classes.names, state.labels
-    rows = shown_rows(pool, state.layout, pool.ids.get_indexer(ids), settings.show_columns)
-    if "doubted" in sheet.reasons.values():
-        rows[EARLIER_LABEL] = [names.get(labels.get(row, -1)) for row in ids]
+    rows = waiting_rows(state, pool, [sheet], settings)
     if path.suffix == SUFFIXES["label-studio"]:
         rows[STUDIO_SHEET] = sheet.name
-    classes = {name: state.classes.descriptions[number] for number, name in names.items()}
+    classes = {name: state.classes.descriptions[number] for number, name in state.classes.names.items()}
     write_batch(path, rows, classes, pool, settings.separator)
 
 
