@@ -60,11 +60,10 @@ def left_out(project: ProjectFolder) -> str:
 def all_answers(project: ProjectFolder) -> pd.DataFrame:
     """Every answer that was ever given, in the order in which they came."""
     state = project.journal.read()
-    own_labels = state.own_labels
     states = [(answer, "retracted") for answer in state.retracted]
     for row, answers in state.answers.items():
         votes = state.votes(row)
-        states += [(answer, _state(state, answer, votes, own_labels)) for answer in answers]
+        states += [(answer, _state(state, answer, votes)) for answer in answers]
     lines = [
         (
             answer.twin or answer.row,
@@ -80,7 +79,7 @@ def all_answers(project: ProjectFolder) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=ANSWER_COLUMNS, dtype="str")
 
 
-def _state(state: JournalState, answer: Answer, votes: list[Answer], own_labels: dict[str, int]) -> str:
+def _state(state: JournalState, answer: Answer, votes: list[Answer]) -> str:
     label, top = state.label(answer), state.tallies[answer.row]
     if answer not in votes:
         is_amended = any(one.voter == answer.voter and one.file > answer.file for one in state.answers[answer.row])
@@ -88,7 +87,7 @@ def _state(state: JournalState, answer: Answer, votes: list[Answer], own_labels:
         return "outvoted" if is_late and label not in (*top, None) else "replaced"
     if label is None:
         return "skipped"
-    if [label] == top or (answer.who == DATA and (answer.twin or answer.row) in own_labels):
+    if [label] == top or (answer.who == DATA and (answer.twin or answer.row) in state.own_labels):
         return "counted"
     return "conflict" if len(top) > 1 else "outvoted"
 

@@ -149,7 +149,8 @@ class JournalState:
                 self.gold_scores.append(event)
                 self.is_gold_damaged = event.figures is None
         self.length += 1
-        vars(self).pop("tallies", None)
+        for derived in ("tallies", "own_labels"):
+            vars(self).pop(derived, None)
 
     def _issue(self, batch: events.Batch, time: float) -> None:
         copies = Counter(row for rows in batch.sheets.values() for row in rows)
@@ -231,7 +232,7 @@ class JournalState:
     def batch(self, answer: Answer | None) -> int:
         return self.sheets[answer.sheet].batch if answer and answer.sheet else 0
 
-    @property
+    @cached_property
     def own_labels(self) -> dict[str, int]:
         """Where identical rows came with different labels, each one's own, by its id."""
         found: dict[str, int] = {}
