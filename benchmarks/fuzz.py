@@ -25,7 +25,7 @@ import xlwt
 from bemps_core.data.dataset import load_dataset
 from bemps_core.data.sources import read_split
 from bemps_core.data.values import as_text
-from bemps_core.data.write import write_table
+from bemps_core.data.write import write_output
 from bemps_core.errors import UserError
 from bemps_core.project.project import Project
 from bemps_core.settings import Settings
@@ -69,7 +69,7 @@ def save(frame, path, chance):
     if path.suffix in (".xls", ".ods"):
         return save_other_workbook(frame, path)
     if path.suffix not in (".csv", ".tsv"):
-        return write_table(frame, path)
+        return write_output([frame], path, force=True)
     writer = csv.writer(
         text := io.StringIO(),
         delimiter="\t" if path.suffix == ".tsv" else chance.choice(",;|\t"),
@@ -140,7 +140,7 @@ def damaged_data(path, chance):
         return load_dataset(str(path))
     job, _ = Project.create(path.parent / "job", str(path), Settings())
     job.add_data(str(path))
-    write_table(job.labels(), path.with_name(f"out{chance.choice(FORMATS)}"))
+    write_output([job.labels()], path.with_name(f"out{chance.choice(FORMATS)}"), force=True)
 
 
 def damaged_answers(path, chance):

@@ -7,7 +7,7 @@ from typing import Any
 from bemps.tasks import step
 from bemps.tasks.artifacts import post_comparison
 from bemps.tracking.runs import Run, comparison_run, curve_run, log_files, log_rounds, report_run
-from bemps_core.data.write import write_table
+from bemps_core.data.write import write_csv
 from bemps_core.errors import UserError, Withheld
 from bemps_core.evaluation.comparison import Comparison
 from bemps_core.round.state import RoundState
@@ -47,6 +47,6 @@ def publish_comparison(folders: list[Path], out: Path, title: str | None) -> Non
 
 def _publish(comparison: Comparison, run: Run, out: Path, names: list[str]) -> None:
     with TemporaryDirectory() as scratch:
-        write_table(matrix_table(comparison), matrix := Path(scratch, MATRIX))
+        write_csv(matrix_table(comparison), matrix := Path(scratch, MATRIX), ",")
         page = log_files(run, [matrix, *(out / name for name in names)])
     post_comparison(out.resolve().name, comparison.sentences, out / REPORT, page)

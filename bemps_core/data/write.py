@@ -74,11 +74,6 @@ def write_output(chunks: Chunks, path: Path, force: bool = False) -> int:
     return rows
 
 
-def write_table(frame: pd.DataFrame, path: Path) -> None:
-    with replacing(path) as temporary:
-        _WRITERS[path.suffix.lower()]([frame], temporary)
-
-
 def write_csv(frame: pd.DataFrame, path: Path, separator: str) -> None:
     with replacing(path) as temporary:
         _write_delimited([frame], temporary, separator)
