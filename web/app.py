@@ -17,9 +17,8 @@ from pydantic import BaseModel, Field
 from bemps.web import jobs
 from bemps.web.background import Background
 from bemps_core.errors import UserError, explained
-from bemps_core.project.annotation import Annotation
+from bemps_core.project.annotation import Annotation, Card
 from bemps_core.project.annotation.actions import Action, Key, Name
-from bemps_core.project.annotation.rows import Card
 from bemps_core.project.status import summary
 
 _HERE = Path(__file__).parent

@@ -5,21 +5,24 @@ from contextlib import contextmanager
 from threading import RLock
 from typing import Any
 
-from bemps_core.data.values import fold
+import pandas as pd
+
+from bemps_core.data.values import as_text, fold
 from bemps_core.errors import UserError
 from bemps_core.project.annotation import leases
 from bemps_core.project.annotation.actions import Action
 from bemps_core.project.annotation.leases import Leases
-from bemps_core.project.annotation.rows import Card, answered, cards, from_queue
 from bemps_core.project.batches.columns import shown_rows
 from bemps_core.project.journal.classes import add_class, describe_class
-from bemps_core.project.journal.state import JournalState
+from bemps_core.project.journal.state import JournalState, Sheet
 from bemps_core.project.pool import StoredPool, holding_words
 from bemps_core.project.project import Project
 from bemps_core.project.status import disagreements, reason_to_stop, status_of
 from bemps_core.project.status.advice import ON_THE_PAGE
 
 LISTED = 50
+Card = dict[str, Any]
+"""A row as the page shows it."""
 
 
 class Annotation:
@@ -62,7 +65,7 @@ class Annotation:
             self._leases.put(tab, [*leased, *(set(found) - taken)])
             classes = state.classes
             return {
-                "hand": self._cards(state, {row: from_queue(state, row, sheet) for row, sheet in leased.items()}),
+                "hand": self._cards(state, {row: _from_queue(state, row, sheet) for row, sheet in leased.items()}),
                 "classes": [
                     {"number": number, "name": name, "description": classes.descriptions[number]}
                     for number, name in classes.names.items()
@@ -133,11 +136,43 @@ class Annotation:
     def reopened(self, who: str, rows: Sequence[str], as_ruling: bool = False) -> list[Card]:
         with self.open() as (state, _):
             asker = "" if as_ruling else fold(who)
-            return self._cards(state, {row: answered(state, row, asker) for row in rows if row in state.answers})
+            return self._cards(state, {row: _answered(state, row, asker) for row in rows if row in state.answers})
 
     def status(self) -> dict[str, Any]:
         with self.open() as (state, _):
             return status_of(state, self.project.saved_settings(), ON_THE_PAGE)
 
     def _cards(self, state: JournalState, rows: dict[str, dict[str, Any]]) -> list[Card]:
-        return cards(state, self._pool, self.project.saved_settings().show_columns, rows)
+        """`rows` has, by id, what else each card says: at least the `sheet` or `why` that its answer must carry."""
+        if not rows:
+            return []
+        positions, columns = self._pool.ids.get_indexer(list(rows)), self.project.saved_settings().show_columns
+        shown, cards = shown_rows(self._pool, state.layout, positions, columns).drop(columns="id"), []
+        for (row, more), cells in zip(rows.items(), shown.apply(_readable).to_dict("records"), strict=True):
+            text = cells.pop("text") if state.layout.text else None
+            cards.append({"id": row, "text": text, "fields": list(cells.items()), **more})
+        return cards
+
+
+def _from_queue(state: JournalState, row: str, sheet: Sheet) -> dict[str, Any]:
+    """A row of the random sample has no guess, so that the model cannot sway the labels by which it is judged."""
+    guess = None if row in state.drawn else sheet.guesses.get(row)
+    return {"sheet": sheet.name, "guess": guess and {"label": state.classes.current(guess[0]), "p": guess[1]}}
+
+
+def _answered(state: JournalState, row: str, who: str) -> dict[str, Any]:
+    """Changing a row that only `who` has answered, on the page, corrects them. Any other change is a ruling."""
+    votes = state.votes(row)
+    is_own = len(votes) == 1 and votes[0].who == who and state.is_from_page(votes[0])
+    return {
+        **({"sheet": votes[0].sheet, "why": votes[0].why} if is_own else {"why": "doubted"}),
+        "votes": [{"who": state.annotators[vote.who], "label": state.label(vote), "note": vote.note} for vote in votes],
+        "note": votes[0].note if is_own else "",
+        "seen": len(state.files),
+    }
+
+
+def _readable(column: pd.Series) -> pd.Series:
+    if pd.api.types.is_float_dtype(column):
+        column = column.map(lambda value: f"{value:.10g}", na_action="ignore")
+    return as_text(column).fillna("")
