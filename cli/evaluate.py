@@ -70,14 +70,14 @@ def print_figures(facts: dict[str, Any]) -> None:
     _print_classes({name: one for name, one in facts["by_class"].items() if one["f1"] is not None})
     if wrong := facts["wrong"]:
         _print_confusion(facts["confusion"])
-        print_lines("", f"It is wrong on {counted(len(wrong), 'row')}. It was surest of these:")
+        which = ". These are the ones that it was surest of, and --out FILE writes all" * (len(wrong) > _MOST_WRONG)
+        print_lines("", f"It is wrong on {counted(len(wrong), 'row')}{which}:")
         for row in wrong[:_MOST_WRONG]:
             where = f"Data row {row['row']}" + (f", id {row['id']}" if row["id"] else "")
             cells = {name: cell for name, cell in row.items() if name not in WRONG_COLUMNS and cell}
             shown = cells["text"] if list(cells) == ["text"] else ", ".join(map(" ".join, cells.items()))
             print_lines(f'  {where} is "{row["label"]}", and it said "{row["prediction"]}" ({row["confidence"]:.0%}).')
-            print_lines(f"    {shown if len(shown) <= 110 else shown[:109] + '…'}", style="dim")
-        print_lines("--out FILE writes them all.", style="dim")
+            print_lines(f"    {shown if len(shown) <= 110 else shown[:107] + '...'}", style="dim")
 
 
 def _print_classes(classes: dict[str, dict[str, Any]]) -> None:
@@ -115,5 +115,5 @@ def _print_confusion(confusion: dict[str, dict[str, int]]) -> None:
         header = [str(number) for number in range(1, len(names) + 1)]
         names = [f"{number:>2} {name}" for number, name in zip(header, names, strict=True)]
     print_lines("", "Each line is a class of the gold set, and each column is what the model said:")
-    counts = ([f"{count:,}" if count else "·" for count in row] for row in matrix.to_numpy())
+    counts = ([f"{count:,}" if count else "." for count in row] for row in matrix.to_numpy())
     print_table(["Class", *header], [[name, *row] for name, row in zip(names, counts, strict=True)], texts=1)

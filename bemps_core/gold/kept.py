@@ -51,7 +51,7 @@ def keep(project: ProjectFolder, gold: GoldSet) -> None:
         with replacing(project.gold) as temporary:
             pd.concat(frames, axis="columns").to_parquet(temporary, index=True)
         record(events.Gold(gold.name, digest_file(project.gold), len(gold.about), gold.left_out, reserved))
-    replaced = f", in place of {before.gold.name}" if before.gold else ""
+    replaced = f", in place of the earlier {before.gold.name}" if before.gold else ""
     log.info("Kept %s as the gold set%s. Each model will be measured on it.", gold.name, replaced)
     if spared := len(state.reserved - state.pending - state.answers.keys()):
         log.info("Kept out of the batches: %s that the pool has too.", counted(spared, "gold row"))
