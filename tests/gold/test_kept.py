@@ -9,7 +9,7 @@ from bemps.tracking.runs import find_run, project_run
 from bemps.tracking.store import client
 from bemps_core.errors import UserError
 from bemps_core.gold.rows import GoldSource
-from bemps_core.gold.summary import gold_lines, gold_status
+from bemps_core.gold.summary import gold_lines
 from bemps_core.learners.forest import Forest
 from bemps_core.project.training import Snapshot
 from bemps_core.round.runner import Runner
@@ -20,21 +20,19 @@ def keep(job, rows):
 
 
 def trend(job):
-    return [(point["labels"], point["n"]) for point in gold_status(job.state)["trend"]]
+    return [(point["labels"], point["n"]) for point in job.status["gold"]["trend"]]
 
 
 def test_each_model_is_measured_once_whatever_trains_it(job, gold, truth):
     assert keep(job, gold)["accuracy"] is None
     job.next()
-    assert gold_lines(gold_status(job.state)) == [
-        "The gold set DataFrame has 40 rows. Each model will be measured on it."
-    ]
+    assert gold_lines(job.status["gold"]) == ["The gold set DataFrame has 40 rows. Each model will be measured on it."]
     job.add(truth[["id", "label"]][:50])
     job.next(), job.next()
     job.add(truth[["id", "label"]][:60])
     (project := bemps.Project(job.project.path)).predict(), project.model()
     assert (trend(job), project.evaluate()) == ([(50, 40), (60, 40)], project.evaluate(gold))
-    assert gold_lines(gold_status(job.state)) == [
+    assert gold_lines(job.status["gold"]) == [
         "On the gold set DataFrame, with 60 labels, the model is right on 90% (77% to 96%) of 40 rows, and its "
         "macro F1 is 0.90.",
         'Always answering "small" would be right on 50%.',
@@ -49,7 +47,7 @@ def test_it_is_replaced_only_by_a_sound_file_and_can_be_dropped(taught, gold):
     keep(taught, gold[:10])
     assert trend(taught) == [(60, 10)]
     (project := bemps.Project(taught.project.path)).drop_gold()
-    assert (gold_status(taught.state), taught.project.gold.exists()) == (None, False)
+    assert (taught.status["gold"], taught.project.gold.exists()) == (None, False)
     for call in (project.drop_gold, project.evaluate):
         with pytest.raises(UserError, match="keeps no gold set"):
             call()
@@ -71,7 +69,7 @@ def test_its_rows_are_not_asked_and_it_is_said_if_they_get_labels_anyway(make, t
     assert (set(job.labels), job.state.drawn <= set(job.labels)) == (set(things["id"][20:60]), True)
     job.add(truth[["id", "label"]][:5])
     job.next()
-    assert (trend(job)[-2:], gold_status(job.state)["among_labels"]) == ([(40, 20), (45, 20)], 5)
+    assert (trend(job)[-2:], job.status["gold"]["among_labels"]) == ([(40, 20), (45, 20)], 5)
     job.project.drop_gold()
     assert len(job.read(*job.next())) == 15
 
@@ -89,10 +87,10 @@ def test_a_damaged_copy_stops_no_round(taught, gold, damage, caplog):
     keep(taught, gold)
     damage(taught.project.gold)
     assert taught.next()
-    entry = gold_status(taught.state)
+    entry = taught.status["gold"]
     assert (entry["accuracy"], gold_lines(entry)[-1] in caplog.text, entry["is_damaged"]) == (0.9, True, True)
     keep(taught, gold)
-    assert (gold_status(taught.state)["is_damaged"], trend(taught)) == (False, [(60, 40)])
+    assert (taught.status["gold"]["is_damaged"], trend(taught)) == (False, [(60, 40)])
 
 
 def test_measuring_trains_nothing_outside_the_round(taught, truth, monkeypatch):
