@@ -37,7 +37,12 @@ _PHRASES = {
         "in the classes of Project.create(), or with add_class()"
     ),
     r"bemps next PROJECT --audit N --new-rows": "next_batch(audit=N, new_rows=True)",
-    r"the promise of --min-accuracy": "the promise of min_accuracy",
+    r"bemps next --audit N --new-rows": "next_batch(audit=N, new_rows=True)",
+    r"bemps next --audit (?P<name>N|\d+)": "next_batch(audit={name})",
+    r"bemps predict --min-accuracy 0\.95": "predict(min_accuracy=0.95)",
+    r"--min-accuracy": "min_accuracy",
+    r"--new-rows": "new_rows=True",
+    r"--audit N": "audit=N",
     r"bemps next --search WORDS": "next_batch(search=...)",
     r"bemps next --second-look": "next_batch(second_look=True)",
     r"--cover-all to next": "cover_all=True to next_batch()",
@@ -63,7 +68,7 @@ _PHRASES = {
     r"--second-look": "second_look=True",
     r"--feature-column": "feature_columns=",
     r"--(?P<name>text|label|id)-column": "{name}_column=",
-    r"--(?P<name>annotator|classes|encoding|model|preset|search|sheet)": "{name}=",
+    r"--(?P<name>annotator|audit|classes|encoding|model|preset|search|sheet)": "{name}=",
 }
 _THEIRS = r"""(?<!\w)".*?"(?=[.,;:?)]*(?:\s|$))|Choose from: .*?(?:\.\s|$)"""
 """The user's own words."""
@@ -74,6 +79,7 @@ _NEXT = re.compile(
 _ROUTINE = re.compile(
     r"(Text|Features|Ids|Labels|Classes|New classes|Also shown to annotators|Kept for the output.*?|Not a feature): "
     r"|Added |Took back |Pending again|Restored |The journal (is sound|that was there)|Another annotator disagrees"
+    r"|Marked [\d,]+ of the model's"
     r"|Kept .* as the gold set|Kept out of the batches|Dropped the gold set|Measuring on |A model holds none"
     r"|Labels that differ only|The texts are not all English \(.*\), so|The CSV has|The fine-tuned model|Waiting for"
     r"|There is nothing to ask|[\d,]+ of [\d,]+ rows were truncated|If \".*\" holds labels"

@@ -68,6 +68,17 @@ class Model:
             told += facts["notes"]
             return Evaluation(facts)
 
+    def threshold(self, min_accuracy: float) -> float | None:
+        """The least confidence at which rows have this accuracy, with 90% confidence. None if none is known to."""
+        with translated():
+            return self._model.promise(min_accuracy).threshold
+
+    def decide(self, rows: Rows, min_accuracy: float) -> NDArray[np.str_]:
+        """For each row, "auto" if its confidence reaches that `threshold`, and otherwise "review": [rows]."""
+        with translated():
+            promise = self._model.promise(min_accuracy)
+        return promise.decisions(self.predict_proba(rows).max(1))
+
     def save(self, folder: str | PathLike[str], *, force: bool = False) -> None:
         """Write an MLflow model that stands alone. `force` also replaces a model that is not known as your own."""
         from bemps.tracking.models import save_model

@@ -19,6 +19,7 @@ from bemps_core.data.reading import Reading
 from bemps_core.data.sources import read_source
 from bemps_core.data.write import beside
 from bemps_core.errors import UserError
+from bemps_core.evaluation.automation import level_of
 from bemps_core.project import project as core
 from bemps_core.project.answers.intake import Outcome
 from bemps_core.project.batches import Request
@@ -182,6 +183,7 @@ class Project:
         self,
         data: Rows | File | None = None,
         *,
+        min_accuracy: float | None = None,
         sheet: str | None = None,
         header: bool | None = None,
         encoding: str | None = None,
@@ -189,9 +191,11 @@ class Project:
         """The rows of `data` under their own index, with `prediction`, `confidence` and `p_<class>`.
 
         Without `data` they are the project's rows, in the order in which they were added. A person's label then
-        wins, and `prediction_source` says where one did.
+        wins, and `prediction_source` says where one did. `min_accuracy`, such as 0.95, adds `decision`: "auto" on the
+        rows that have that accuracy with 90% confidence, and "review" on the rest.
         """
         with translated(self.notes) as told:
+            level = None if min_accuracy is None else level_of(min_accuracy)
             layout = self._core.journal.read().layout
             rows = None if data is None else _source(data, layout.text, layout.features)
             reading = Reading(sheet, header, encoding).expecting(layout.text, layout.features)
@@ -199,7 +203,7 @@ class Project:
             told += split.notes if split else ()
             self._collect(told)
             with self._core.trained() as training:
-                chunks = training.model.predictions(split) if split else training.predictions()
+                chunks = training.measured_model.predictions(split, level) if split else training.predictions(level)
                 predicted = with_class_values(pd.concat(chunks, ignore_index=True), "prediction", self._class_names())
             return _joined(rows if isinstance(rows, pd.DataFrame) else split.frame, predicted) if split else predicted
 
@@ -239,7 +243,7 @@ class Project:
                 raise UserError("base goes with fine_tune=True.")
             self._collect(told)
             with self._core.trained() as training:
-                return Model(training.fine_tuned(base) if fine_tune else training.model)
+                return Model(training.fine_tuned(base) if fine_tune else training.measured_model)
 
     def retract(self, *, annotator: str | int | None = None, file: File | None = None) -> None:
         """Take back a person's answers, or a file's. Those that came in frames have the file "DataFrame"."""

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -21,6 +21,7 @@ from bemps_core.encoders.hub import Pretrained, check_model, revision_of
 from bemps_core.encoders.networks import find_device
 from bemps_core.encoders.transformer import Encoder
 from bemps_core.errors import UserError, one_line
+from bemps_core.evaluation.automation import Promise, level_of
 from bemps_core.features.base import Featurizer, Floats
 from bemps_core.features.table import TableFeaturizer
 from bemps_core.learners.base import OF_THIS_MACHINE, Fitted, Learner, find_learner
@@ -47,6 +48,14 @@ class Model:
     seed: int
     reference: Reference | None = None
     """What tells it that rows are unlike the pool. A model of format 1 has none, and nor has that of a tiny pool."""
+    promises: Sequence[Promise] = ()
+    """Its threshold for each accuracy. A model of format 1 has none."""
+
+    def promise(self, min_accuracy: float) -> Promise:
+        level = level_of(min_accuracy)
+        if not self.promises:
+            raise UserError("This model was exported without thresholds for --min-accuracy. Export it again.")
+        return next(promise for promise in self.promises if promise.min_accuracy >= level)
 
     def probabilities(self, inputs: pd.DataFrame) -> Floats:
         """For rows as `read_inputs` gives them: [rows, classes], with NaN for a row that has nothing to read."""
@@ -69,10 +78,17 @@ class Model:
         if self.reference and (unlike := self.reference.unlike(inputs)):  # Their encodings are in the cache by now.
             log.warning("%s", unlike.warning(are_added=False))
 
-    def predictions(self, split: Split) -> Iterator[pd.DataFrame]:
-        """`prediction`, `confidence` and `p_<class>` for each row, chunk by chunk."""
+    def predictions(self, split: Split, min_accuracy: float | None = None) -> Iterator[pd.DataFrame]:
+        """`prediction`, `confidence` and `p_<class>` for each row, chunk by chunk; and for an accuracy, `decision`."""
+        promise, auto = None if min_accuracy is None else self.promise(min_accuracy), 0
         for probs in self.probabilities_in_chunks(split):
-            yield prediction_columns(probs.to_numpy(), self.classes).set_axis(probs.index)
+            columns = prediction_columns(probs.to_numpy(), self.classes).set_axis(probs.index)
+            if promise:
+                columns.insert(2, "decision", promise.decisions(columns["confidence"]))
+                auto += (columns["decision"] == "auto").sum()
+            yield columns
+        if promise:
+            log.info("%s", promise.in_words(auto, len(split.frame)))
 
     def write(self, folder: Path) -> None:
         """As JSON and safetensors, with nothing of the user's rows."""
@@ -84,7 +100,7 @@ class Model:
         if self.reference:
             (folder / _SUMMARY).write_bytes(save(self.reference.summary().arrays()))
         options = {key: value for key, value in asdict(learner).items() if key not in OF_THIS_MACHINE}
-        facts = {name: getattr(self, name) for name in ("classes", "text", "features", "seed")}
+        facts = {name: getattr(self, name) for name in ("classes", "text", "features", "seed", "promises")}
         facts |= {"format": FORMAT, "learner": [learner.name, options], "encoder": None}
         if encoder := featurizer.encoder:
             for file in encoder.model.files:
@@ -118,8 +134,9 @@ class Model:
         ]
         # Without the cache, comparing rows with the pool would encode them a second time.
         summary = Summary.load(encoder, load_file(path)) if remember and (path := folder / _SUMMARY).exists() else None
+        promises = [Promise(*promise) for promise in facts.get("promises", ())]
         reads = facts["classes"], facts["text"], facts["features"]
-        return cls(*reads, featurizer, learner, members, facts["seed"], summary)
+        return cls(*reads, featurizer, learner, members, facts["seed"], summary, promises)
 
     @classmethod
     def open(cls, folder: Path) -> Self:

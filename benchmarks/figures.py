@@ -8,6 +8,7 @@ import json
 from pathlib import Path
 
 from figures_runs import run
+from figures_tables import print_tables
 from joblib import Parallel, delayed
 
 from bemps_core.storage.atomic import write_text
@@ -42,6 +43,7 @@ def main():
     folders = {arguments.out / " ".join(map(str, case)): case for case in cases(range(*arguments.seeds))}
     left = [(folder, case) for folder, case in folders.items() if not (folder / "points.json").exists()]
     Parallel(arguments.jobs)(delayed(save)(arguments.data, *one) for one in left)
+    print_tables(folders)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
-"""Simulated projects: how honest `status` is, and what --focus and --cover-all gain. It resumes, then prints tables.
+"""Simulated projects: what --focus and --cover-all gain. It resumes, then prints tables.
 
-python benchmarks/projects.py DATA_FOLDER interval focus coverage
+python benchmarks/projects.py DATA_FOLDER focus coverage
 """
 
 import argparse
@@ -10,22 +10,19 @@ from itertools import product
 from pathlib import Path
 from unittest.mock import patch
 
-import numpy as np
 import pandas as pd
+from figures_runs import record_draw
 from joblib import Parallel, delayed
-from scipy.stats import binomtest
 from sklearn.metrics import f1_score
 
 from bemps_core.data.sources import Split
 from bemps_core.evaluation.curves import Interval
+from bemps_core.project import advance
 from bemps_core.project.batches import Request
 from bemps_core.project.project import Project
 from bemps_core.settings import Settings
 from bemps_core.storage.atomic import replacing, write_text
 
-SETS = ["ag_news", "pubmed_rct", "sst5", "trec", "covertype"]
-ROUNDS = [2, 4, 6, 10]
-POOL, TEST = 3000, 2400
 ARMS = {
     "focus": lambda name: (6, {"focus": name}),
     "random": lambda name: (1, {"random_share": 1, "batch_size": 300}),
@@ -42,10 +39,7 @@ def run_project(pool, test, rounds, shared, **values):
             Path(folder), str(rows), Settings(format="csv", **values), sorted(set(pool["label"]))
         )
         # No choice depends on an estimate, so only the last is made.
-        with (
-            patch("bemps_core.project.status.estimate.make_estimate", return_value=None),
-            patch("bemps_core.project.advance.estimate_folds", return_value=()),
-        ):
+        with patch.multiple(advance, estimate_folds=lambda *_: (), record_estimate=record_draw):
             for _ in range(rounds):
                 [file] = project.advance(project.settings(), Request(new=True))
                 ids = pd.read_csv(file)["id"]
@@ -55,18 +49,6 @@ def run_project(pool, test, rounds, shared, **values):
         with project.trained() as training:
             predicted = pd.concat(training.model.predictions(Split("test", test.reset_index(drop=True))))
         return project.status(), predicted["prediction"].to_numpy()
-
-
-def interval_run(folder, out, name, seed, share):
-    """Tested on other rows of the pool's own source: trec's test set, for one, is easier than its pool."""
-    rows = pd.read_parquet(folder / name / "train.parquet").sample(POOL + TEST, random_state=0)
-    pool, test, rounds = rows[:POOL], rows[POOL:], ROUNDS[seed % len(ROUNDS)]
-    status, predicted = run_project(pool, test, rounds, out / name, seed=seed, random_share=share)
-    figures = {
-        "truth": (predicted == test["label"]).mean(),
-        "f1": f1_score(test["label"], predicted, average="weighted"),
-    }
-    return figures | (status["estimate"] or {}) | {"set": name, "seed": seed, "share": share, "labels": 50 * rounds}
 
 
 def focus_run(folder, out, number, seed, arm):
@@ -102,35 +84,12 @@ def coverage_tables(runs):
     print(f"The growing part against the whole pool: {gap.mean:+.3f} ± {gap.margin:.3f}, over {len(paired)} pairs.")
 
 
-def interval_tables(runs):
-    usual = runs[runs["share"] > 0].copy()
-    usual["holds"] = (usual["low"] <= usual["truth"]) & (usual["truth"] <= usual["high"])
-    usual["width"], usual["error"] = usual["high"] - usual["low"], usual["accuracy"] - usual["truth"]
-    wilson = [
-        binomtest(round(run.truth * run.n), int(run.n)).proportion_ci(method="wilson") for run in usual.itertuples()
-    ]
-    print(f"{len(usual)} projects; the interval holds the test accuracy in {usual['holds'].mean():.0%}.")
-    print(f"Its width over Wilson's at the test accuracy: {usual['width'].mean() / np.ptp(wilson, axis=1).mean():.2f}")
-    for by in ("labels", "set"):
-        print(usual.groupby(by)[["n", "holds", "width", "error"]].mean().round(3))
-    paired = runs.pivot(index=["set", "seed"], columns="share", values="f1").dropna()
-    cost = Interval.over((paired[0] - paired[usual["share"].iloc[0]]).to_numpy())
-    print(f"The random share costs {cost.mean:.4f} ± {cost.margin:.4f} of F1 at 500 labels, over {len(paired)} pairs.")
-
-
 def focus_tables(runs):
     for by in (["class", "arm"], ["arm"]):
         print(runs.groupby(by)[["found", "thinned", "whole"]].mean().round(3))
 
 
-SHARE = Settings().random_share
 STUDIES = {
-    "interval": (
-        interval_run,
-        [(name, seed, SHARE) for seed in range(20) for name in SETS]
-        + [(name, seed, 0) for seed in range(3, 20, len(ROUNDS)) for name in SETS],
-        interval_tables,
-    ),
     "focus": (focus_run, [(k, seed, arm) for seed in range(2) for arm in ARMS for k in range(4)], focus_tables),
     "coverage": (coverage_run, list(product(range(4), range(3), (False, True))), coverage_tables),
 }

@@ -216,6 +216,9 @@ def predict(
     project: Annotated[Path, Argument(metavar="PROJECT", help="A project, or an exported model.")],
     out: Annotated[Path, Option(metavar="FILE", help="In the format of its extension.")],
     data: Annotated[str | None, Argument(metavar="[DATA]", help="New rows. Default: the project's own.")] = None,
+    min_accuracy: Annotated[
+        float | None, Option(metavar="0.95", help="Mark rows auto where they have this accuracy, and others review.")
+    ] = None,
     sheet: options.Sheet = None,
     header: options.Header = None,
     encoding: options.Encoding = None,
@@ -224,7 +227,7 @@ def predict(
     """Classify the project's rows, or new ones, with every label so far."""
     from bemps.cli import results
 
-    results.predict(project, data, out, Reading(sheet, header, encoding), force)
+    results.predict(project, data, out, Reading(sheet, header, encoding), force, min_accuracy)
 
 
 @commands.command()

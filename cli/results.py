@@ -15,6 +15,7 @@ from bemps_core.data.reading import Reading
 from bemps_core.data.sources import Split, read_source
 from bemps_core.data.write import check_output, check_size, joined, of_one_type, write_output
 from bemps_core.errors import UserError, counted
+from bemps_core.evaluation.automation import level_of
 from bemps_core.project.project import Project
 from bemps_core.project.status import summary
 from bemps_core.storage.exported import CLASSIFIER, check_model_folder, check_registry_name, is_model, read_manifest
@@ -24,7 +25,10 @@ if TYPE_CHECKING:
     from bemps_core.project.training import Training
 
 
-def predict(source: Path, data: str | None, out: Path, reading: Reading, force: bool) -> None:
+def predict(
+    source: Path, data: str | None, out: Path, reading: Reading, force: bool, min_accuracy: float | None
+) -> None:
+    level = None if min_accuracy is None else level_of(min_accuracy)
     check_output(out, force)
     split = read_source(data, reading.expecting(*_columns(source))).train if data else None
     for note in split.notes if split else ():
@@ -37,10 +41,11 @@ def predict(source: Path, data: str | None, out: Path, reading: Reading, force: 
         from bemps_core.model import Model
 
         with showing_progress():
-            _write(_classified(Model.open(source), split, out), out, force)
+            _write(_classified(Model.open(source), split, out, level), out, force)
         return
     with with_answers(source) as project, _trained(project) as (training, _):
-        _write(training.predictions() if split is None else _classified(training.model, split, out), out, force)
+        rows = _classified(training.measured_model, split, out, level) if split else training.predictions(level)
+        _write(rows, out, force)
 
 
 def export(
@@ -73,7 +78,7 @@ def export(
                 from bemps.tracking.models import register_model, save_model
                 from bemps.tracking.runs import project_run
 
-                trained = training.fine_tuned(base, runner) if fine_tune else training.model
+                trained = training.fine_tuned(base, runner) if fine_tune else training.measured_model
                 if model:
                     save_model(trained, model, force)
                     print(model.resolve())
@@ -105,9 +110,9 @@ def _trained(project: Project) -> Iterator[tuple["Training", OnDemandRunner]]:
         say(f"The project's model: {line}")
 
 
-def _classified(model: "Model", split: Split, out: Path) -> Iterator[pd.DataFrame]:
+def _classified(model: "Model", split: Split, out: Path, level: float | None) -> Iterator[pd.DataFrame]:
     rows = split.frame.apply(of_one_type) if out.suffix.lower() == ".parquet" else split.frame
-    return (joined(rows.loc[chunk.index], chunk) for chunk in model.predictions(split))
+    return (joined(rows.loc[chunk.index], chunk) for chunk in model.predictions(split, level))
 
 
 def _write(chunks: Iterable[pd.DataFrame], path: Path, force: bool, unit: str = "row") -> None:

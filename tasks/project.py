@@ -21,4 +21,4 @@ def publish_status(snapshot: Snapshot) -> None:
 def register_model(snapshot: Snapshot, name: str) -> None:
     from bemps.tracking import models
 
-    models.register_model(snapshot.training.model, project_run(snapshot.training), name)
+    models.register_model(snapshot.training.measured_model, project_run(snapshot.training), name)

@@ -14,7 +14,7 @@ import mlflow.pyfunc
 from mlflow.environment_variables import MLFLOW_HTTP_REQUEST_TIMEOUT
 from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
-from mlflow.types import ColSpec, Schema
+from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
 
 import bemps_core
@@ -67,7 +67,9 @@ def _signature(model: Model) -> ModelSignature:
     names = texts if model.text else list(model.features)
     inputs = [ColSpec(AnyType(), name, required=not model.text) for name in names]
     numbers = [ColSpec("double", name, required=False) for name in ("confidence", *(f"p_{c}" for c in model.classes))]
-    return ModelSignature(Schema([*inputs]), Schema([ColSpec("string", "prediction", required=False), *numbers]))
+    words = [ColSpec("string", name, required=False) for name in ("prediction", "decision")]
+    options = ParamSchema([ParamSpec("min_accuracy", "double", 0.0)])
+    return ModelSignature(Schema([*inputs]), Schema([*words, *numbers]), options)
 
 
 def register_model(model: Model, run: Run, name: str) -> str:

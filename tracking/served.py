@@ -22,8 +22,9 @@ class Served(PythonModel):
         frame = model_input.rename(columns={0: "text"} if list(model_input) == [0] else str)
         if frame.shape[0] == 1 and frame.size and all(map(_is_strings, frame.iloc[0])):
             frame = pd.DataFrame(frame.iloc[0].to_dict())  # MLflow takes a dictionary of such columns for one row.
+        split = Split("The input", frame.reset_index(drop=True))
         try:
-            predicted = self.classifier.predict(Split("The input", frame.reset_index(drop=True)))
+            predicted = self.classifier.predict(split, (params or {}).get("min_accuracy") or None)
         except UserError as error:
             needed = ", ".join(f'"{name}"' for name in self.classifier.model.text or self.classifier.model.features)
             raise MlflowException.invalid_parameter_value(f"{error} The model reads {needed}.") from error

@@ -1,14 +1,16 @@
 """The confidence above which a model's predictions can be promised an accuracy."""
 
 from collections.abc import Iterable
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from bemps_core.errors import UserError
+from bemps_core.errors import UserError, counted
 from bemps_core.evaluation.audit import Array, Audit, columns, fit_logistic
 
-LEVELS = [number / 1000 for number in (*range(500, 1000, 10), 995, 999)]
+LEVELS = tuple(number / 1000 for number in (*range(500, 1000, 10), 995, 999))
 """The accuracies that can be promised. Any other is raised to the next of these."""
 
 _Z = 1.2816
@@ -28,14 +30,34 @@ class Promise(NamedTuple):
     audit: int | None
     """If there is no threshold, how many more random rows like those so far would give one."""
 
+    def decisions(self, confidences: ArrayLike) -> NDArray[np.str_]:
+        least = np.inf if self.threshold is None else self.threshold
+        return np.where(np.round(confidences, 6) >= least, "auto", "review")
+
+    def in_words(self, auto: int, rows: int) -> str:
+        """What it means, now that so many of the model's predictions are marked auto."""
+        wanted = f"{100 * self.min_accuracy:g}%"
+        if self.threshold is not None:
+            return (
+                f"Marked {auto:,} of the model's {counted(rows, 'prediction')} as auto: those with a confidence of "
+                f"{self.threshold:g} or more. With 90% confidence, at least {wanted} of such rows agree with the "
+                "labellers."
+            )
+        way = (
+            f"It would take about {self.audit:,} more random rows: use bemps next --audit {self.audit}."
+            if self.audit
+            else "So far the model does not seem that good, even where it is surest."
+        )
+        return f"No prediction can be promised an accuracy of {wanted} yet, so all are marked review. {way}"
+
 
 def level_of(min_accuracy: float) -> float:
-    if not (isinstance(min_accuracy, int | float) and LEVELS[0] <= min_accuracy <= LEVELS[-1]):
+    if not (isinstance(min_accuracy, Real) and LEVELS[0] <= min_accuracy <= LEVELS[-1]):
         raise UserError(f"--min-accuracy must be from {LEVELS[0]} to {LEVELS[-1]}, such as 0.95 for 95%.")
     return next(level for level in LEVELS if level >= round(min_accuracy, 9))
 
 
-def promises(audit: Audit, levels: Iterable[float]) -> list[Promise]:
+def promises(audit: Audit, levels: Iterable[float] = LEVELS) -> list[Promise]:
     """Each with the lowest threshold at which the accuracy's lower bound reaches it."""
     thresholds = np.array(audit.quantiles[::-1])
     # Frequent rows would outweigh the rest, so a threshold must keep out any that is not known to be right.

@@ -121,9 +121,9 @@ class Learner(ABC):
         return range(1, self.members + 1)
 
     @property
-    def folds(self) -> int:
-        """Of a cross-validation. Each trains all the `predictors`, so an ensemble has fewer."""
-        return 4 if len(self.predictors) == 1 else 2
+    def most_folds(self) -> int:
+        """Of a cross-validation. Each fold trains all the `predictors`."""
+        return 2 if self.is_network or len(self.predictors) > 1 else 10
 
     def trained_as(self, member: int) -> int:
         """The member whose arrays this one is loaded from."""

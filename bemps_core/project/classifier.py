@@ -1,7 +1,7 @@
 """A project's exported model, as MLflow runs it.
 
 Every exported folder's `served.py` imports `Classifier` from here. Where `bemps` is imported already, it gets this copy
-of the code and not the folder's own, so this module's name and `load` and `predict` must never change.
+of the code and not the folder's own, so this module's name and the calls of `load` and `predict` must go on working.
 """
 
 from dataclasses import dataclass
@@ -22,5 +22,5 @@ class Classifier:
     def load(cls, folder: Path, remember: bool) -> Self:
         return cls(Model.read(folder, remember))
 
-    def predict(self, split: Split) -> pd.DataFrame:
-        return pd.concat(self.model.predictions(split))
+    def predict(self, split: Split, min_accuracy: float | None = None) -> pd.DataFrame:
+        return pd.concat(self.model.predictions(split, min_accuracy))

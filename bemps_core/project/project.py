@@ -172,8 +172,8 @@ class Project(ProjectFolder):
         from bemps_core.project.status.estimate import free_draw, record_estimate
 
         with self.locked():
-            yield (training := train(self, settings, runner))
-            record_estimate(training, free_draw(training))
+            record_estimate(training := train(self, settings, runner), free_draw(training))
+            yield training
             record_score(training)
             write_project_report(self, settings)
             training.prune()

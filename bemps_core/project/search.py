@@ -66,7 +66,8 @@ def doubted(training: Training, pending: Collection[str], n: int) -> Positions:
     """The labels that a model trained without them believes least, among those that it would change."""
     state, labels = training.state, training.labels
     probs = training.held_out(labels.rows).probs
-    doubt = probs.max(1) - probs[np.arange(len(labels)), labels.targets]
+    belief = probs[np.arange(len(labels)), labels.targets].astype(np.float64)
+    doubt = np.where(belief < probs.max(1), 1 - belief, 0)
     reviewed = [row for row in state.answers if any(state.reason(vote) == "doubted" for vote in state.votes(row))]
     doubt[np.isin(labels.rows, training.rows([*reviewed, *pending]))] = 0
     return labels.rows[np.argsort(-doubt, kind="stable")[: min(n, np.count_nonzero(doubt))]]

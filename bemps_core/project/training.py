@@ -1,6 +1,7 @@
 """A project as a learner sees it: the working subset of its rows, its numbered classes, and what is trained on them."""
 
 import uuid
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -17,7 +18,8 @@ from bemps_core.data.write import joined
 from bemps_core.encoders.hub import find_model
 from bemps_core.encoders.transformer import Encoder
 from bemps_core.errors import UserError
-from bemps_core.evaluation.intervals import wilson
+from bemps_core.evaluation.automation import level_of, promises
+from bemps_core.evaluation.intervals import with_interval
 from bemps_core.features.base import Vectors
 from bemps_core.learners.base import Labels, find_learner
 from bemps_core.model import Model, prediction_columns
@@ -28,6 +30,8 @@ from bemps_core.project.folder import ProjectFolder
 from bemps_core.project.journal import events
 from bemps_core.project.journal.state import JournalState
 from bemps_core.project.pool import StoredPool, count_rows
+from bemps_core.project.status.estimate import audit_of_other
+from bemps_core.project.status.sample import Sample
 from bemps_core.project.subset import random_keys
 from bemps_core.round import steps
 from bemps_core.round.runner import HERE, Runner
@@ -174,8 +178,18 @@ class Training:
         """That of every label so far."""
         return self._model(self.round, self.recipe.inputs)
 
+    @property
+    def sample_so_far(self) -> Sample:
+        """Once this model's estimate has been recorded."""
+        return Sample(state := self.project.journal.read(), state.estimates[-1])
+
+    @property
+    def measured_model(self) -> Model:
+        """With the thresholds that its estimate supports."""
+        return replace(self.model, promises=promises(self.sample_so_far.audit))
+
     def fine_tuned(self, base: str | None, runner: Runner = HERE) -> Model:
-        """A transformer trained on all but the random rows, so that they can say how good it is."""
+        """A transformer trained without the random rows, which say how good it is. They are half the labels at most."""
         if not (usual := self.recipe.inputs.encoder):
             raise UserError("Only a project of texts can fine-tune a transformer.")
         encoder = replace(usual, model=find_model(base)) if base else usual
@@ -185,8 +199,8 @@ class Training:
         folder = cluster.share(encoder.model) if cluster else encoder.model.folder
         place = {"folder": folder, "revision": encoder.model.revision, "device": device}
         learner, view = find_learner("finetune", _FINE_TUNING | changed | place), View("tokens", encoder)
-        is_held = np.isin(self.labels.rows, self.rows(self.state.drawn))
-        is_held &= is_held.mean() < 0.5
+        drawn = np.setdiff1d(np.intersect1d(self.rows(self.sample_so_far.rows), self.labels.rows), self.frequent)
+        is_held = np.isin(self.labels.rows, drawn[self.keys[drawn].argsort()][: len(self.labels) // 2])
         state = replace(
             self.round,
             name=f"{self.state.name} · fine-tuning",
@@ -197,14 +211,16 @@ class Training:
         )
         runner.round(state, replace(self.recipe, learner=learner, device=device, cluster=cluster), self.settings)
         model = self._model(state, view)
-        if held := self.labels.take(is_held):
-            predicted = model.members[0].predict_proba(load_features(state.inputs)[held.rows]).argmax(1)
-            right = int((predicted == held.targets).sum())
+        tokens, seen = load_features(state.inputs), self.labels.rows[~is_held]
+        audit = audit_of_other(self, lambda rows: model.members[0].predict_proba(tokens[rows]), seen)
+        if figures := audit.accuracy():
             progress.log.info(
-                "The fine-tuned model's accuracy is {value:.0%} ({low:.0%} to {high:.0%}) on {n} random rows that it "
-                "did not see. Compare that with bemps status before you choose it.".format(**wilson(right, len(held)))
+                "The fine-tuned model's accuracy is %s on %d random rows that it did not see. "
+                "Compare that with bemps status before you choose it.",
+                with_interval(figures["value"], figures["low"], figures["high"]),
+                figures["n"],
             )
-        return model
+        return replace(model, promises=promises(audit))
 
     def _model(self, state: RoundState, view: View) -> Model:
         learner = state.learner
@@ -218,9 +234,11 @@ class Training:
         reference = sample_of(self.pool, self.state, encoder, self.seed)
         return Model(classes, layout.text, types, featurizer, learner, members, self.seed, reference)
 
-    def predictions(self) -> Iterator[pd.DataFrame]:
+    def predictions(self, min_accuracy: float | None = None) -> Iterator[pd.DataFrame]:
         """The user's rows with a prediction each, chunk by chunk. A person's label wins, with a probability of 1."""
         state, known, labels = self.state, self.probabilities(), labels_of(self.state, self.pool).to_numpy()
+        promise = None if min_accuracy is None else promises(self.sample_so_far.audit, [level_of(min_accuracy)])[0]
+        decided = Counter[str]()
         with progress.bar("Classifying the pool", len(self.pool.ids)) as advance:
             for chunk in self.pool.chunks():
                 rows, is_readable = self.rows(chunk.asked_as), chunk.asked_as.notna().to_numpy()
@@ -232,8 +250,14 @@ class Training:
                 sources = np.select([is_labelled, chunk.asked_as.isin(state.skipped)], ["person", "skipped"], "model")
                 predictions = prediction_columns(probs, list(state.classes.names.values()))
                 predictions["prediction_source"] = pd.Series(sources, dtype="str").where(is_readable)
+                if promise:
+                    decisions = np.where(sources == "skipped", "review", promise.decisions(predictions["confidence"]))
+                    predictions.insert(2, "decision", np.where(is_labelled, "auto", decisions))
+                    decided.update(decisions[~is_labelled].tolist())
                 yield joined(chunk.own.reset_index(drop=True), predictions)
                 advance(len(rows))
+        if promise:
+            progress.log.info("%s", promise.in_words(decided["auto"], decided.total()))
 
     @property
     def digest(self) -> str:

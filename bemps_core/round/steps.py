@@ -1,6 +1,7 @@
 """The steps of a round. Each reads files from the cache, writes one, and returns its path."""
 
 from collections import OrderedDict
+from math import ceil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,7 +25,7 @@ from bemps_core.round.views import load_features, load_vectors
 from bemps_core.storage.cache import Cache, is_cached, load, load_one
 
 _CLUSTERED = 3000
-_REFERENCE_ROWS = 1000
+_PARTS, _REFERENCE_ROWS = 10, 1000
 _MOST_RECENT = 24
 _recent: OrderedDict[Path, Fitted] = OrderedDict()
 """The small members that this process has just trained. Loading a scikit-learn estimator would fit it again."""
@@ -85,9 +86,9 @@ def load_labels(state: RoundState) -> Labels:
 
 
 def save_folds(state: RoundState, rows: NDArray[np.int64]) -> tuple[Path, ...]:
-    """Labelled rows, dealt in turn into the folds of a cross-validation."""
-    cache, count = state.cache, state.learner.folds
-    folds = [{"rows": rows[fold::count]} for fold in range(min(count, len(rows)))]
+    """Labelled rows, dealt in turn into enough folds for each to hold a tenth of the labels at most."""
+    cache, count = state.cache, min(state.learner.most_folds, len(rows), ceil(_PARTS * len(rows) / state.n_labels))
+    folds = [{"rows": rows[fold::count]} for fold in range(count)]
     return tuple(cache.fill(cache.path("folds", fold["rows"].tolist()), fold.copy) for fold in folds)
 
 
@@ -150,10 +151,10 @@ def cross_validate(state: RoundState, rows: NDArray[np.int64]) -> HeldOut:
     Such a model is more or less sure of itself than the real one. So a row gets the real model's confidence at the
     rank that its own has among the reference rows.
     """
-    pool, count = pool_probabilities(state), state.learner.folds
+    pool, count = pool_probabilities(state), len(folds := save_folds(state, rows))
     real = np.sort(pool[pool_sample(len(pool), _REFERENCE_ROWS)].max(1))
     held = HeldOut(np.zeros((len(rows), pool.shape[1]), np.float32), np.zeros(len(rows), np.float32))
-    for number, fold in enumerate(save_folds(state, rows)):
+    for number, fold in enumerate(folds):
         files = [load(predict_held_out(state, fold, member)) for member in state.learner.predictors]
         probs, reference = (np.mean([file[name] for file in files], 0) for name in ("probs", "reference"))
         own, confidences = np.sort(reference.max(1)), probs.max(1)
