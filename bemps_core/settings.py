@@ -116,7 +116,7 @@ class Settings(BaseModel):
 
     focus: str | None = Field(default=None, description="The class that matters most")
     show_columns: list[str] = Field(default=[], description="Other columns that annotators may see")
-    random_share: float = Field(default=0.2, ge=0, le=1, description="The share of a batch that measures accuracy")
+    random_share: float = Field(default=0.3, ge=0, le=1, description="The share of a batch that measures accuracy")
     format: Format = Field(default="xlsx", description="Of the batch files")
     separator: Literal[",", ";"] | None = Field(default=None, description="Of CSV batches; or as Excel expects here")
     annotators: int = Field(default=1, ge=1, le=100, description="Files to split a batch into")

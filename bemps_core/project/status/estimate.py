@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 _WATCHED = 1000
 """Rows whose predictions are kept, to see how far they move from round to round."""
+_PROBES = 0.1
+"""The share of the labels that are held out besides the random ones."""
 _QUANTILES = (np.arange(200) + 0.5) / 200
 
 
@@ -29,7 +32,7 @@ def free_draw(training: "Training") -> Draw:
 
 def estimate_folds(training: "Training", new: Draw) -> tuple[Path, ...]:
     """The cross-validation that `record_estimate` will read, so that a round's workers can do it first."""
-    folds = training.folds(_checked(training, training.state.drawn | set(new.rows)))
+    folds = training.folds(np.concatenate(_held_out(training, training.state.drawn | set(new.rows))))
     return folds + (() if training.focus is None else training.folds(training.labels.rows))
 
 
@@ -62,14 +65,19 @@ def audit_of_other(
     return Sample(sample.state, estimate).audit
 
 
-def _checked(training: "Training", drawn: Collection[str]) -> NDArray[np.int64]:
-    """The labelled rows that stand for unlabelled ones. A frequent row stands for itself, and the model has seen it."""
-    return np.setdiff1d(np.intersect1d(training.rows(drawn), training.labels.rows), training.frequent)
+def _held_out(training: "Training", drawn: Collection[str]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The labelled rows of the random sample, and a few of the others, which show how hard those are.
+
+    A frequent row is neither: it stands for itself, and the model has seen it.
+    """
+    labelled = np.setdiff1d(training.labels.rows, training.frequent)
+    others = np.setdiff1d(labelled, checked := np.intersect1d(training.rows(drawn), labelled))
+    return checked, others[training.keys[others].argsort()][: ceil(_PROBES * len(labelled))]
 
 
 def _make_estimate(training: "Training", drawn: Collection[str]) -> Estimate:
     state, labels, order, frequent = training.state, training.labels, training.sample, training.frequent
-    checked, ids, copies = _checked(training, drawn), training.ids, training.copies
+    (checked, probes), ids, copies = _held_out(training, drawn), training.ids, training.copies
     key = digest(training.digest, checked.tolist(), sorted(drawn), training.focus, state.rows)
     if state.estimates and state.estimates[-1].digest == key:
         return state.estimates[-1]
@@ -77,13 +85,14 @@ def _make_estimate(training: "Training", drawn: Collection[str]) -> Estimate:
     probs = training.probabilities()
     predicted, confidences = probs.argmax(1), probs.max(1).astype(np.float64)
     others, total = np.setdiff1d(order, frequent), int(training.pool.copies.sum())
-    weights = stand_for(copies[others], total - copies[frequent].sum())
-    quantiles = _quantiles(confidences[others], weights)
     shares, labelled = _shares(training, predicted, total)
     focus = None if training.focus is None else _focus(training, order[predicted[order] == training.focus])
 
-    held_out = training.held_out(checked)
-    predicted[checked], confidences[checked] = held_out.probs.argmax(1), held_out.confidences
+    held_out = training.held_out(held := np.concatenate([checked, probes]))
+    predicted[held], confidences[held] = held_out.probs.argmax(1), held_out.confidences
+    # The model is sure of the hard rows that it has learnt, but will not be of new rows like them.
+    chosen = np.setdiff1d(labels.rows, np.union1d(checked, frequent))
+    confidences[chosen] = np.resize(confidences[probes], len(chosen))
     kept = np.unique([*training.rows(drawn), *frequent, *np.setdiff1d(order[:_WATCHED], labels.rows)]).astype(np.int64)
     repeated, is_new = kept[copies[kept] > 1], training.pool.places >= (state.older or state.rows)
     return Estimate(
@@ -94,14 +103,14 @@ def _make_estimate(training: "Training", drawn: Collection[str]) -> Estimate:
         focus=focus,
         rows=state.rows,
         confidences=dict(zip(ids[kept], confidences[kept].round(4).tolist(), strict=True)),
-        quantiles=quantiles,
+        quantiles=_quantiles(confidences[others], stand_for(copies[others], total - copies[frequent].sum())),
         labelled=labelled,
         readable=total,
         copies=dict(zip(ids[repeated], copies[repeated].tolist(), strict=True)),
         frequent=list(ids[frequent]),
         new=list(ids[kept].intersection(training.pool.distinct[is_new])),
         new_rows=int(training.pool.copies[is_new].sum()),
-        chosen=len(labels) - len(checked),
+        chosen=len(chosen),
     )
 
 
