@@ -13,7 +13,7 @@ from bemps_core.data.values import fingerprints
 from bemps_core.drift import FEWEST_NEW, FEWEST_POOL, Unlike
 from bemps_core.drift.columns import steady_columns
 from bemps_core.drift.moments import Moments
-from bemps_core.drift.scores import Scores, by_direction, by_distance
+from bemps_core.drift.scores import Scores, by_direction, by_distance, halves_of, keeps_its_shape
 from bemps_core.encoders.transformer import Encoder
 from bemps_core.features.base import Arrays, Floats
 from bemps_core.features.table import TableFeaturizer
@@ -63,8 +63,13 @@ class Space(NamedTuple):
 class Reference(ABC):
     space: Space
 
+    @property
     @abstractmethod
-    def scores(self, new: Floats) -> list[Scores]: ...
+    def halves(self) -> list[Moments]: ...
+
+    @abstractmethod
+    def scores(self, new: Floats) -> list[Scores]:
+        """The first are `by_direction`."""
 
     @abstractmethod
     def summary(self) -> "Summary": ...
@@ -80,11 +85,16 @@ class Reference(ABC):
         keys, first, copies = np.unique(fingerprints(sample), return_index=True, return_counts=True)
         if (~(is_held := self.holds(keys))).sum() < FEWEST_NEW:
             return None
-        scores = self.scores(self.space.vectors(rows := sample.iloc[first]))
+        scores = self.scores(vectors := self.space.vectors(rows := sample.iloc[first]))
         for one in scores:
             one.new[is_held] = one.new[is_held].clip(max=0)
-        if not (share := max(one.unlike_share(copies) for one in scores)):
+        shares = [one.unlike_share(copies) for one in scores]
+        # Some direction shows even a full stop that every text has gained.
+        is_text = isinstance(self.space.reader, Encoder)
+        is_only_form = is_text and scores[0].have_all_risen and keeps_its_shape(vectors, self.halves)
+        if not any(shares[1:] if is_only_form else shares):
             return None
+        share = max(shares)
         ranked = np.argsort(-np.sum([one.new for one in scores], 0))[: max(_EXAMPLES, round(share * len(rows) / 2))]
         return Unlike(len(readable), share, self.space.examples(rows.iloc[ranked]), isinstance(self, Summary))
 
@@ -94,7 +104,7 @@ class Summary(Reference):
     """docs/model.md says what it holds, and must be kept true."""
 
     space: Space
-    halves: list[Moments]
+    blurred: list[Moments]
 
     @classmethod
     def load(cls, encoder: Encoder | None, arrays: Arrays) -> Self:
@@ -104,6 +114,10 @@ class Summary(Reference):
     def arrays(self) -> Arrays:
         arrays = dict(zip(Moments._fields, map(np.array, zip(*self.halves, strict=True)), strict=True))
         return arrays | ({} if isinstance(reader := self.space.reader, Encoder) else reader.arrays())
+
+    @property
+    def halves(self) -> list[Moments]:
+        return self.blurred
 
     def scores(self, new: Floats) -> list[Scores]:
         return [by_direction(new, self.halves, None)]
@@ -139,12 +153,16 @@ class Sample(Reference):
     def _vectors(self) -> Floats:
         return self.space.vectors(self.rows[: SUMMARISED // 2])
 
+    @cached_property
+    def halves(self) -> list[Moments]:
+        return halves_of(self._vectors)
+
     def holds(self, keys: np.ndarray) -> np.ndarray:
         return np.isin(keys, self.keys)
 
     def scores(self, new: Floats) -> list[Scores]:
-        halves = [self._vectors[::2], self._vectors[1::2]]
-        return [by_direction(new, [Moments.of(half) for half in halves], halves), by_distance(new, self._vectors)]
+        rows = self._vectors
+        return [by_direction(new, self.halves, [rows[::2], rows[1::2]]), by_distance(new, rows)]
 
     def summary(self) -> Summary:
         vectors = self.space.vectors(self.rows)

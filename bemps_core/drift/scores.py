@@ -15,6 +15,7 @@ _SHOULDER = 0.25
 _CHANCE, _ERRORS = 0.005, 2.0
 """What rules out chance: the tail's p-value, and the standard errors by which the mean score must have risen."""
 _LEAST_SHARE = 0.03
+_NEAR, _ALIKE = 0.45, 0.9
 
 
 class Rule(NamedTuple):
@@ -49,6 +50,11 @@ class Scores(NamedTuple):
             return 0
         found = max((self._excess(tail, copies) for tail in self.rule.tails if self._is_crowded(tail)), default=0)
         return max(found, self._excess(_SHOULDER, copies)) if found >= _LEAST_SHARE else 0
+
+    @property
+    def have_all_risen(self) -> bool:
+        """Whether the new rows have moved as one. If only some had, their scores would be spread more widely."""
+        return bool(self.new.mean() > 0.6 and self.new.std() < 1.1 + 0.15 * self.new.mean())
 
     def _beyond(self, tail: float) -> tuple[np.ndarray, np.ndarray]:
         limit = np.quantile(self.pool, 1 - tail) + 1e-3  # Rounding must not part rows that are equal.
@@ -99,6 +105,19 @@ def by_direction(new: Floats, halves: list[Moments], rows: list[Floats] | None) 
             if rows:
                 pool[-1][some] = (rows[1 - number][some] - scaling.mean) @ direction
     return Scores(scores, np.concatenate(pool), _DIRECTION if rows else _BLURRED_DIRECTION)
+
+
+def keeps_its_shape(new: Floats, halves: list[Moments]) -> bool:
+    """Whether the new rows lie near the pool and vary in the ways that it does, as it would if each had a greeting."""
+    (ours, also_ours), (theirs, also_theirs) = ([one.covariance for one in pair] for pair in (halves, halves_of(new)))
+    is_near = ((new.mean(0) - (halves[0].mean + halves[1].mean) / 2) ** 2).sum() < _NEAR**2 * theirs.trace()
+    # The covariances' cosine. Their lengths come from products of two halves, which noise does not inflate.
+    product = ((ours + also_ours) * (theirs + also_theirs)).sum() / 4
+    return bool(is_near and product**2 > _ALIKE**2 * (ours * also_ours).sum() * (theirs * also_theirs).sum())
+
+
+def halves_of(vectors: Floats) -> list[Moments]:
+    return [Moments.of(vectors[half::2]) for half in (0, 1)]
 
 
 def _direction(new: Floats, covariance: Floats, pool: Moments) -> Floats:

@@ -17,6 +17,7 @@ from bemps_core.model import Model
 from bemps_core.project import drift
 from bemps_core.project.answers import drop_folder
 from bemps_core.project.classifier import Classifier
+from bemps_core.simulation.config import SAMPLE
 
 NOTE = r"About \d+ of the \d+ new rows \(\d+%\) are unlike"
 RUSSIAN = [f"Посылка {n} так и не пришла, верните деньги" for n in range(30)]
@@ -129,6 +130,14 @@ def test_another_language_is_noticed_and_no_text_is_encoded_twice(
     assert not caplog.messages  # A server's log is no place for rows.
     list(Model.read(tmp_path / "model").predictions(new))
     assert re.match(NOTE, caplog.messages[0])
+
+
+def test_a_small_change_of_form_in_every_text_is_no_new_topic(make, minilm):
+    rows = pd.read_csv(SAMPLE)
+    sample = make(rows[:600], model=minilm.folder).training().model.reference
+    new = "Hi, " + rows[["text"]][600:]
+    assert sample.scores(sample.space.vectors(new))[0].have_all_risen
+    assert [sample.unlike(new), sample.summary().unlike(new)] == [None, None]
 
 
 def test_a_fine_tuned_model_compares_by_the_pretrained_encoder(make, messages, tiny_model, tmp_path):
