@@ -13,7 +13,16 @@ from bemps_core.data.values import fingerprints
 from bemps_core.drift import FEWEST_NEW, FEWEST_POOL, Unlike
 from bemps_core.drift.columns import steady_columns
 from bemps_core.drift.moments import Moments
-from bemps_core.drift.scores import Scores, by_direction, by_distance, halves_of, keeps_its_shape
+from bemps_core.drift.scores import (
+    BLURRED_TABLE,
+    BLURRED_TEXTS,
+    DIRECTION,
+    Scores,
+    by_direction,
+    by_distance,
+    halves_of,
+    keeps_its_shape,
+)
 from bemps_core.encoders.transformer import Encoder
 from bemps_core.features.base import Arrays, Floats
 from bemps_core.features.table import TableFeaturizer
@@ -28,6 +37,10 @@ class Space(NamedTuple):
     """Where rows are compared: among the pretrained encoder's embeddings, or a table's features."""
 
     reader: Encoder | TableFeaturizer
+
+    @property
+    def is_text(self) -> bool:
+        return isinstance(self.reader, Encoder)
 
     @property
     def columns(self) -> list[str]:
@@ -87,11 +100,10 @@ class Reference(ABC):
             return None
         scores = self.scores(vectors := self.space.vectors(rows := sample.iloc[first]))
         for one in scores:
-            one.new[is_held] = one.new[is_held].clip(max=0)
+            one.new[is_held] = one.new[is_held].clip(max=np.quantile(one.pool, 0.85))  # Short of every tail.
         shares = [one.unlike_share(copies) for one in scores]
         # Some direction shows even a full stop that every text has gained.
-        is_text = isinstance(self.space.reader, Encoder)
-        is_only_form = is_text and scores[0].have_all_risen and keeps_its_shape(vectors, self.halves)
+        is_only_form = self.space.is_text and scores[0].have_all_risen and keeps_its_shape(vectors, self.halves)
         if not any(shares[1:] if is_only_form else shares):
             return None
         share = max(shares)
@@ -120,7 +132,7 @@ class Summary(Reference):
         return self.blurred
 
     def scores(self, new: Floats) -> list[Scores]:
-        return [by_direction(new, self.halves, None)]
+        return [by_direction(new, self.halves, BLURRED_TEXTS if self.space.is_text else BLURRED_TABLE)]
 
     def summary(self) -> Self:
         return self
@@ -142,16 +154,15 @@ class Sample(Reference):
         """`rows` are some of the `pool`'s inputs in a random order, under their positions. Too few give None."""
         if not (columns := ["text"] if encoder else steady_columns(rows, types)):
             return None
-        rows = rows[columns]
-        if len(rows := rows[~pd.Index(fingerprints(rows)).duplicated()]) < FEWEST_POOL:
+        if len(distinct := _distinct(rows := rows[columns])) < FEWEST_POOL:
             return None
-        reader = encoder or TableFeaturizer.fit(None, rows, rows[:0], ()).featurizer
+        reader = encoder or TableFeaturizer.fit(None, distinct, distinct[:0], ()).featurizer
         assert isinstance(reader, Encoder | TableFeaturizer)
         return cls(Space(reader), rows, np.concatenate([fingerprints(chunk[columns]) for chunk in pool]))
 
     @cached_property
     def _vectors(self) -> Floats:
-        return self.space.vectors(self.rows[: SUMMARISED // 2])
+        return self.space.vectors(_distinct(self.rows)[: SUMMARISED // 2])
 
     @cached_property
     def halves(self) -> list[Moments]:
@@ -162,16 +173,22 @@ class Sample(Reference):
 
     def scores(self, new: Floats) -> list[Scores]:
         rows = self._vectors
-        return [by_direction(new, self.halves, [rows[::2], rows[1::2]]), by_distance(new, rows)]
+        return [by_direction(new, self.halves, DIRECTION, [rows[::2], rows[1::2]]), by_distance(new, rows)]
 
     def summary(self) -> Summary:
-        vectors = self.space.vectors(self.rows)
+        # In a table of few values, the distinct rows are mostly the rare ones, beside which new rows would seem odd.
+        has_few_values = len(distinct := _distinct(self.rows)) < 0.8 * len(self.rows) and not self.space.is_text
+        vectors = self.space.vectors(self.rows if has_few_values else distinct)
         return Summary(self.space, [Moments.blurred(vectors[half::2]) for half in (0, 1)])
+
+
+def _distinct(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[~pd.Index(fingerprints(rows)).duplicated()]
 
 
 def _quoted(cell: object) -> str:
     """On one line, and with no double quote of its own, so that it cannot pass for a part of the message."""
     if pd.isna(cell):
         return "empty"
-    text = f"{cell:.6g}" if isinstance(cell, float) else " ".join(str(cell).replace('"', "'").split())
+    text = f"{cell:.10g}" if isinstance(cell, float) else " ".join(str(cell).replace('"', "'").split())
     return f'"{text[:_CHARACTERS]}{"…" * (len(text) > _CHARACTERS)}"'

@@ -12,10 +12,11 @@ from bemps_core.features.base import Floats
 _NEIGHBOURS, _FOLDS, _REFITS, _SHRINKAGE = 3, 8, 2, 0.5
 _SHOULDER = 0.25
 """The share of the pool that counts as somewhat unusual."""
-_CHANCE, _ERRORS = 0.005, 2.0
-"""What rules out chance: the tail's p-value, and the standard errors by which the mean score must have risen."""
+_CHANCE = 0.005
+"""The p-value below which a crowded tail is no accident."""
 _LEAST_SHARE = 0.03
 _NEAR, _ALIKE = 0.45, 0.9
+"""For `keeps_its_shape`: a distance in the rows' own spread, and a cosine."""
 
 
 class Rule(NamedTuple):
@@ -26,11 +27,16 @@ class Rule(NamedTuple):
     ratio: float
     power: int
     """If the shoulder is r times as full as in the pool, the tail must be `ratio` * r ** `power` times as full."""
+    errors: float = 2
+    """The standard errors by which the mean score must have risen too."""
+    counts_copies: bool = False
+    """Whether that holds of the mean with the rows' copies as well, since the pool's may be in its scores."""
 
 
-_DISTANCE, _DIRECTION = Rule((0.1, 0.05), 1.25, 1), Rule((0.05, 0.02), 1.5, 2)
+DISTANCE, DIRECTION = Rule((0.1, 0.05), 1.25, 1), Rule((0.05, 0.02), 1.5, 2)
 """The second asks more, because its direction is chosen to make the tail crowded."""
-_BLURRED_DIRECTION = _DIRECTION._replace(ratio=1.25)
+BLURRED_TEXTS, BLURRED_TABLE = Rule((0.05, 0.02), 1.25, 2), Rule((0.05, 0.02), 2, 2, errors=3.5, counts_copies=True)
+"""The second asks more, because a table is far from normal along many directions."""
 
 
 class Scores(NamedTuple):
@@ -46,7 +52,8 @@ class Scores(NamedTuple):
         `copies` says how often each occurs. That weighs in the share, but is no further evidence.
         """
         error = (self.new.var() / len(self.new) + 1 / len(self.pool)) ** 0.5
-        if self.new.mean() < _ERRORS * error:
+        risen = min(self.new.mean(), np.average(self.new, weights=copies if self.rule.counts_copies else None))
+        if risen < self.rule.errors * error:
             return 0
         found = max((self._excess(tail, copies) for tail in self.rule.tails if self._is_crowded(tail)), default=0)
         return max(found, self._excess(_SHOULDER, copies)) if found >= _LEAST_SHARE else 0
@@ -84,10 +91,10 @@ def by_distance(new: Floats, pool: Floats) -> Scores:
     np.fill_diagonal(distances, np.inf)
     nearest = np.sqrt(np.partition(distances, _NEIGHBOURS)[:, :_NEIGHBOURS].clip(0)).mean(1)
     scores = (nearest - nearest[: len(pool)].mean()) / (nearest[: len(pool)].std() + 1e-3)
-    return Scores(scores[len(pool) :], scores[: len(pool)], _DISTANCE)
+    return Scores(scores[len(pool) :], scores[: len(pool)], DISTANCE)
 
 
-def by_direction(new: Floats, halves: list[Moments], rows: list[Floats] | None) -> Scores:
+def by_direction(new: Floats, halves: list[Moments], rule: Rule, rows: list[Floats] | None = None) -> Scores:
     """The position along the direction that best parts new rows from the pool, which finds a topic that they share.
 
     No row is scored along a direction that it helped to find: the other new rows and one half of the pool find it,
@@ -104,7 +111,7 @@ def by_direction(new: Floats, halves: list[Moments], rows: list[Floats] | None) 
             scores[held] = (new[held] - scaling.mean) @ direction
             if rows:
                 pool[-1][some] = (rows[1 - number][some] - scaling.mean) @ direction
-    return Scores(scores, np.concatenate(pool), _DIRECTION if rows else _BLURRED_DIRECTION)
+    return Scores(scores, np.concatenate(pool), rule)
 
 
 def keeps_its_shape(new: Floats, halves: list[Moments]) -> bool:

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from bemps_core.drift import FEWEST_NEW, FEWEST_POOL
@@ -20,10 +21,13 @@ NOT_COMPARED = "The rows were added, but could not be compared with the earlier 
 
 
 def sample_of(pool: StoredPool, state: JournalState, encoder: "Encoder | None", seed: int) -> "Sample | None":
-    """Of the rows that `state` knows, the first in the pool's random order, which rounds encode anyway."""
+    """Of the rows that `state` knows. Texts are the first in the pool's random order, which rounds encode anyway."""
     from bemps_core.drift.reference import SUMMARISED, Sample
 
-    places = pool.places[random_order(pool.copies, seed)]
+    if encoder:
+        places = pool.places[random_order(pool.copies, seed)]
+    else:
+        places = np.random.default_rng(seed).permutation(np.flatnonzero(pool.asked_as.notna()))
     rows = pool.take(places[places < state.rows][:SUMMARISED]).inputs
     chunks = (chunk.inputs.loc[: state.rows - 1] for chunk in pool.chunks())
     return Sample.of(rows, chunks, encoder, state.layout.features)

@@ -122,6 +122,16 @@ def test_a_table_of_few_values_and_a_wide_one_are_compared_too():
     assert sample.unlike(new.map(lambda vector: vector + 3 * (np.arange(800) > 700))).share > 0.9
 
 
+@pytest.mark.parametrize("rows", [60, 5000])
+def test_a_table_whose_common_rows_keep_coming_raises_no_alarm(rows):
+    def skewed(rows, seed):
+        values = np.random.default_rng(seed).zipf(1.6, (rows, 2)).clip(max=[300, 12])
+        return "c" + pd.DataFrame(values, columns=["shop", "item"]).astype(str)
+
+    sample = sample_of(skewed(3000, 0), {"shop": "category", "item": "category"})
+    assert [one.unlike(skewed(rows, 1)) for one in (sample, sample.summary())] == [None, None]
+
+
 @pytest.mark.parametrize("rows", [100, 1000])
 def test_blurred_moments_do_not_show_which_rows_they_are_of(rows):
     """The test knows the distribution of the rows exactly, which is more than anyone would."""
