@@ -38,7 +38,7 @@ def find_columns(
     has_own = any(has_column(split, name) for name in layout.text)
     text = ["text"] if layout.text and not has_own and has_column(split, "text") else layout.text
     read = [column_named(split, name) for name in (*text, *layout.features) if has_column(split, name)]
-    id_, first = _find_id(split, layout), split.frame.iloc[:, 0]
+    id_, first = _find_id(split, layout, pool), split.frame.iloc[:, 0]
     # Two columns with no header have made-up names, and the first may be called "text".
     if pool and not id_ and len(split.frame.columns) == 2 and (text or not read) and _holds_ids(first, pool):
         id_, read = str(first.name), []
@@ -60,11 +60,11 @@ def _holds_ids(cells: pd.Series, pool: StoredPool) -> bool:
     return bool(as_text(cells).isin(pool.ids).mean() > 0.5)
 
 
-def _find_id(split: Split, layout: Layout) -> str | None:
+def _find_id(split: Split, layout: Layout, pool: StoredPool | None) -> str | None:
     """Batch files and exported labels say "id", whatever the project's column is called."""
-    if layout.id and has_column(split, layout.id):
-        return column_named(split, layout.id)
-    return next((name for pattern in ID_NAMES for name in split.frame if re.fullmatch(pattern, fold(name))), None)
+    names = [column_named(split, layout.id)] if layout.id and has_column(split, layout.id) else []
+    names += [name for pattern in ID_NAMES for name in split.frame if re.fullmatch(pattern, fold(name))]
+    return max(names, key=lambda name: bool(pool and _holds_ids(split.frame[name], pool)), default=None)
 
 
 def _find_label(split: Split, layout: Layout, classes: Classes, taken: Collection[str | None]) -> str:
@@ -82,7 +82,7 @@ def _find_label(split: Split, layout: Layout, classes: Classes, taken: Collectio
     first, *others = (_numbers(split.frame[name], classes) for name in found)
     if (first.isna().all() and others) or not all(map(first.equals, others)):
         raise UserError(f"{split.origin}: each of {listed(found)} could hold the labels. Choose with --label-column.")
-    return found[0]
+    return str(found[0])
 
 
 def _numbers(cells: pd.Series, classes: Classes) -> pd.Series:

@@ -80,6 +80,12 @@ def test_the_projects_ids_stand_for_its_rows(taught, truth, tmp_path):
     assert (facts["n"], facts["left_out"]) == (99, {"unknown_id": 1, "listed_again": 1, "contradicted": 2})
 
 
+def test_labels_by_id_serve_where_a_frames_index_gave_the_ids(truth, tmp_path):
+    rows = truth.set_index("id").rename_axis(None)
+    job = bemps.Project.create(tmp_path / "job", rows.assign(label=rows["label"][:40]), trees=10)
+    assert job.evaluate(rows["label"][100:]) == job.evaluate(rows[100:])
+
+
 @pytest.mark.parametrize("copies", [1, 2])
 def test_rows_among_the_labels_are_predicted_without_their_labels(make, things, copies):
     """The labels are random, so only a model that has seen them can beat chance."""
