@@ -24,14 +24,15 @@ class Moments(NamedTuple):
         return cls(mean, centred.T @ centred / len(vectors), len(vectors))
 
     @classmethod
-    def blurred(cls, vectors: Floats) -> Self:
+    def blurred(cls, vectors: Floats, inside: float = 0.95) -> Self:
         """The Gaussian mechanism (Dwork et al. 2014, "Analyze Gauss"), on rows that are pulled in to one radius.
 
+        `inside` is the share of them that lies within it already.
         The rows seed the noise, so exporting them again gives no second sample of it to average with.
         """
         centre, (rows, width) = vectors.mean(0), vectors.shape
         lengths = np.linalg.norm(vectors - centre, axis=1, keepdims=True)
-        radius = float(f"{np.quantile(lengths, 0.95):.2g}") or 1
+        radius = float(f"{np.quantile(lengths, inside):.2g}") or 1
         exact = cls.of(centre + (vectors - centre) / np.maximum(1, lengths / radius))
         generator = np.random.default_rng(list(hashlib.sha256(vectors.tobytes()).digest()))
         noise = generator.standard_normal((width + 1, width), np.float32) * (size := _BLUR * radius / rows)

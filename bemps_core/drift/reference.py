@@ -179,7 +179,8 @@ class Sample(Reference):
         # In a table of few values, the distinct rows are mostly the rare ones, beside which new rows would seem odd.
         has_few_values = len(distinct := _distinct(self.rows)) < 0.8 * len(self.rows) and not self.space.is_text
         vectors = self.space.vectors(self.rows if has_few_values else distinct)
-        return Summary(self.space, [Moments.blurred(vectors[half::2]) for half in (0, 1)])
+        inside = 0.95 if self.space.is_text else 0.99  # A sentinel puts a few of a table's rows very far out.
+        return Summary(self.space, [Moments.blurred(vectors[half::2], inside) for half in (0, 1)])
 
 
 def _distinct(rows: pd.DataFrame) -> pd.DataFrame:
