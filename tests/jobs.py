@@ -45,8 +45,12 @@ class Job:
     def __init__(self, folder, rows, classes, values):
         self.folder, self.rows = folder, rows
         with core_result("create") as results:
-            self.api = bemps.Project.create(folder / "job", rows, classes, **{"batch_size": 10} | values)
+            bemps.Project.create(folder / "job", rows, classes, **{"batch_size": 10} | values)
         [(self.project, self.outcome)] = results
+
+    @property
+    def api(self):
+        return bemps.Project(self.project.path)
 
     def training(self, **flags):
         return Snapshot.of(self.project, self.project.settings(Settings.parse(flags))).training
@@ -57,8 +61,8 @@ class Job:
             request = Request(True, search, second_look, to_page)
             return self.project.advance(self.project.settings(Settings.parse(flags)), request, runner)
         with core_result("advance") as results:
-            self.api.next_batch(new=True, search=search, second_look=second_look, **flags)
-        for note in self.api.notes:
+            (api := self.api).next_batch(new=True, search=search, second_look=second_look, **flags)
+        for note in api.notes:
             log.warning("%s", note)
         return results[0]
 
