@@ -1,6 +1,6 @@
 """How often new rows are called unlike the pool, by a project and by its exported model.
 
-python benchmarks/drift.py DATA_FOLDER [STUDY ...]
+python benchmarks/drift.py DATA_FOLDER [STUDY ...] [--trials N]
 
 A study leaves some classes out of a pool, and compares each kind of new rows with it, several times for each pool.
 The first run encodes the texts, and later ones find them in the cache.
@@ -10,6 +10,7 @@ import argparse
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ import pandas as pd
 from bemps_core.data.inputs import feature_types, read_inputs
 from bemps_core.data.sources import Split
 from bemps_core.drift.reference import SUMMARISED, Sample, Summary
+from bemps_core.features.text import embeddings
 from bemps_core.round.setup import make_recipe
 from bemps_core.settings import Settings
 
@@ -41,13 +43,13 @@ class Study(NamedTuple):
 
 
 STUDIES = {
-    "ag_news": Study("ag_news", 1, ("ordinary", "new topic"), 200),
+    "ag_news": Study("ag_news", 1, ("ordinary", "new topic"), 100),
     "banking77": Study("banking77", 7, ("ordinary", "new topic"), 200),
-    "banking77-15": Study("banking77", 15, ("ordinary", "new topic"), 50),
-    "others": Study("ag_news", 0, ("German", "a class grows a little", "a class grows a lot"), 30),
-    "small": Study("ag_news", 1, ("ordinary", "new topic", "German"), 50, pool=200),
-    "covertype": Study("covertype", 1, ("ordinary", "new topic"), 50),
-    "fashion_mnist": Study("fashion_mnist", 1, ("ordinary", "new topic"), 30),
+    "banking77-15": Study("banking77", 15, ("new topic",), 30),
+    "others": Study("ag_news", 0, ("German", "a class grows a little", "a class grows a lot"), 15),
+    "small": Study("ag_news", 1, ("ordinary", "new topic", "German"), 20, pool=200),
+    "covertype": Study("covertype", 1, ("ordinary", "new topic"), 40),
+    "fashion_mnist": Study("fashion_mnist", 1, ("ordinary", "new topic"), 15),
 }
 
 
@@ -58,6 +60,16 @@ def read(folder, name):
     split, text = Split(name, rows.drop(columns="label")), ["text"] * ("text" in rows)
     types = {} if text else feature_types(split, list(split.frame), [])
     return read_inputs(split, text, types, []), rows["label"], types
+
+
+_embedded = {}
+
+
+def remembered(encoder, texts):
+    """The product's embeddings, without reading its cache again in each trial."""
+    if missing := [text for text in texts if text not in _embedded]:
+        _embedded.update(zip(missing, embeddings(encoder, missing), strict=True))
+    return np.stack([_embedded[text] for text in texts])
 
 
 def odd_rows(kind, inputs, labels, withheld, rest, generator):
@@ -97,9 +109,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("studies", nargs="*", default=list(STUDIES), help=", ".join(STUDIES))
+    parser.add_argument("--trials", type=int, help="Of each kind, in place of the study's own number.")
     arguments = parser.parse_args()
     for name in arguments.studies:
         rows = read(arguments.folder, (study := STUDIES[name]).data)
-        found = [one for seed in range(study.trials // TRIALS_A_POOL) for one in trials(study, *rows, seed)]
+        count = arguments.trials or study.trials
+        with patch("bemps_core.drift.reference.embeddings", remembered):
+            found = [one for seed in range(count // TRIALS_A_POOL) for one in trials(study, *rows, seed)]
         table = pd.DataFrame(found).groupby(["kind", "by"], sort=False).mean().round(3)
-        print(f"\n{name}, {study.trials} trials of each kind\n{table.to_string()}", flush=True)
+        print(f"\n{name}, {count} trials of each kind\n{table.to_string()}", flush=True)
