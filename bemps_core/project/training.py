@@ -166,12 +166,12 @@ class Training:
         """For the working subset: [rows, classes]."""
         return steps.pool_probabilities(self.round)
 
-    def folds(self, rows: NDArray[np.int64]) -> tuple[Path, ...]:
+    def folds(self, rows: NDArray[np.int64], groups: NDArray[np.int64] | None = None) -> tuple[Path, ...]:
         """What a round must be given, for `held_out` to find these rows in the cache."""
-        return steps.save_folds(self.round, rows)
+        return steps.save_folds(self.round, rows, groups)
 
-    def held_out(self, rows: NDArray[np.int64]) -> steps.HeldOut:
-        return steps.cross_validate(self.round, rows)
+    def held_out(self, rows: NDArray[np.int64], groups: NDArray[np.int64] | None = None) -> steps.HeldOut:
+        return steps.cross_validate(self.round, rows, groups)
 
     @cached_property
     def model(self) -> Model:

@@ -85,11 +85,19 @@ def load_labels(state: RoundState) -> Labels:
     return Labels(known["rows"], known["targets"], validation.classes, validation)
 
 
-def save_folds(state: RoundState, rows: NDArray[np.int64]) -> tuple[Path, ...]:
-    """Labelled rows, dealt in turn into enough folds for each to hold a tenth of the labels at most."""
-    cache, count = state.cache, min(state.learner.most_folds, len(rows), ceil(_PARTS * len(rows) / state.n_labels))
-    folds = [{"rows": rows[fold::count]} for fold in range(count)]
+def save_folds(state: RoundState, rows: NDArray[np.int64], groups: NDArray[np.int64] | None = None) -> tuple[Path, ...]:
+    """Labelled rows, dealt in turn into enough folds for each to hold a tenth of the labels at most.
+
+    `groups` numbers them from 0, and those with one number stay together.
+    """
+    cache, folds = state.cache, [{"rows": rows[fold]} for fold in _dealt(state, rows, groups)]
     return tuple(cache.fill(cache.path("folds", fold["rows"].tolist()), fold.copy) for fold in folds)
+
+
+def _dealt(state: RoundState, rows: NDArray[np.int64], groups: NDArray[np.int64] | None) -> list[NDArray[np.bool_]]:
+    groups = np.arange(len(rows)) if groups is None else groups
+    count = min(state.learner.most_folds, len(set(groups)), ceil(_PARTS * len(rows) / state.n_labels))
+    return [groups % count == fold for fold in range(count)]
 
 
 def train_member(state: RoundState, member: int) -> Path:
@@ -145,21 +153,21 @@ def predict_held_out(state: RoundState, fold: Path, member: int) -> Path:
     return state.cache.fill(state.held_out_path(fold, member), compute)
 
 
-def cross_validate(state: RoundState, rows: NDArray[np.int64]) -> HeldOut:
+def cross_validate(state: RoundState, rows: NDArray[np.int64], groups: NDArray[np.int64] | None = None) -> HeldOut:
     """For some labelled rows, what a model that lacked their fold's labels makes of them.
 
     Such a model is more or less sure of itself than the real one. So a row gets the real model's confidence at the
     rank that its own has among the reference rows.
     """
-    pool, count = pool_probabilities(state), len(folds := save_folds(state, rows))
+    pool = pool_probabilities(state)
     real = np.sort(pool[pool_sample(len(pool), _REFERENCE_ROWS)].max(1))
     held = HeldOut(np.zeros((len(rows), pool.shape[1]), np.float32), np.zeros(len(rows), np.float32))
-    for number, fold in enumerate(folds):
+    for part, fold in zip(_dealt(state, rows, groups), save_folds(state, rows, groups), strict=True):
         files = [load(predict_held_out(state, fold, member)) for member in state.learner.predictors]
         probs, reference = (np.mean([file[name] for file in files], 0) for name in ("probs", "reference"))
         own, confidences = np.sort(reference.max(1)), probs.max(1)
         ranks = (own.searchsorted(confidences, "left") + own.searchsorted(confidences, "right")) // 2
-        held.probs[number::count], held.confidences[number::count] = probs, real[ranks.clip(max=len(real) - 1)]
+        held.probs[part], held.confidences[part] = probs, real[ranks.clip(max=len(real) - 1)]
     return held
 
 
