@@ -15,7 +15,7 @@ LEVELS = tuple(number / 1000 for number in (*range(500, 1000, 10), 995, 999))
 
 _Z = 1.2816
 """For a one-sided bound that holds 90% of the time."""
-_PRECISION = np.diag([0.1, 0.05, 0.5])
+_PRECISION = 0.1 * np.eye(3)
 _FEWEST = 10
 """Of the sample's rows must be above a threshold."""
 _AUDITS = (50, 100, 150, 200, 300, 400, 600, 800, 1000, 1500, 2000, 3000, 5000)
@@ -78,16 +78,15 @@ def promises(audit: Audit, levels: Iterable[float] = LEVELS) -> list[Promise]:
 def _lower_bounds(audit: Audit, more: int) -> Array:
     """For the surest 1, 2, ... quantiles of the rows, on their accuracy, if the sample had `more` rows like its own.
 
-    The log odds of being right are fitted as a parabola in the confidence's rank, which can level off where only the
-    labellers' mistakes are left. One smooth curve uses every row, and gives no lucky run of rows a chance to set the
-    threshold. The bound is by the delta method. An unanswered row counts as wrong.
+    The log odds of being right are fitted as a cubic in the confidence's rank, which can be level where only the
+    labellers' mistakes are left, and then fall steeply. One smooth curve uses every row, and gives a lucky run of rows
+    no chance to set the threshold. The bound is by the delta method. An unanswered row counts as wrong.
     """
 
     def inputs(confidences: Array) -> Array:
-        ranks = (quantiles.searchsorted(confidences) + quantiles.searchsorted(confidences, "right")) / len(
-            quantiles
-        ) - 1
-        return np.stack([np.ones(len(ranks)), ranks / 2, ranks**2 - 1 / 3], 1)
+        below = (quantiles.searchsorted(confidences) + quantiles.searchsorted(confidences, "right")) / 2
+        surer = 1 - below / len(quantiles)
+        return np.stack([np.ones(len(surer)), surer - 1 / 2, surer**3 - 1 / 4], 1)
 
     quantiles, (confidences, right, weights) = np.array(audit.quantiles), columns(audit.sample, if_unanswered=0)
     if not len(right):

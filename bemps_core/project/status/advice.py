@@ -13,10 +13,12 @@ _FEW_LABELS, _FEW_FOCUS_LABELS = 5, 30
 _EARLIER = 0.8
 """The model is compared with the last one that had at most this share of its labels."""
 _AHEAD = 200
-_GAIN, _MOST_GAIN = 0.25, 0.5
-"""The usual and the most accuracy that doubling the labels adds, for each prediction that those last labels changed."""
-_STEADY, _STEADY_CLASS = 0.03, 0.1
-"""What a settled model still changes: of all its predictions, and of the rows that it finds for a class."""
+_GAIN, _MOST = 0.55, 2
+"""The factor in `_outlook`, and how many times its result the gain may be. Both were fitted in simulated projects."""
+_SETTLED = 0.007
+"""It is time to stop when doubling the labels is expected to add less."""
+_STEADY_FOCUS = 0.1
+"""The share of the rows found for the focus class that a settled model still changes."""
 
 
 class Ways(NamedTuple):
@@ -40,16 +42,16 @@ ON_THE_PAGE = Ways("Label the first rows.", "Label the first rows.", "Search", "
 class Advice(NamedTuple):
     advice: list[str]
     forecast: dict[str, Any] | None = None
-    """The accuracy that so many more `labels` are likely to add: its `gain`, and the `high` end."""
+    """The accuracy that so many more `labels` are likely to add: its `gain`, the `high` end, and that of `doubling`."""
     can_stop: bool = False
 
 
-class Change(NamedTuple):
-    """The share of predictions that the last fifth of the labels changed."""
+class Outlook(NamedTuple):
+    """What doubling the labels is expected to add."""
 
-    of_all: float
-    of_a_class: float
-    """The mean over the classes, in which a rare one counts as much as any."""
+    overall: float
+    by_class: float
+    """If a rare class counts as much as any."""
 
 
 def advise(state: JournalState, facts: dict[str, Any], ways: Ways) -> Advice:
@@ -62,15 +64,17 @@ def advise(state: JournalState, facts: dict[str, Any], ways: Ways) -> Advice:
         return Advice([f"Go on: {ways.round} trains the first model."])
     latest, before = state.estimates[-1], _earlier(state.estimates)
     doubts = _doubts(state, facts, before, ways)
-    change = _change(state, before) if before and not _has_moved_on(state, before) else None
-    forecast = change and _forecast(change, latest.labels, facts["estimate"])
+    outlook = _outlook(state, before) if before and not _has_moved_on(state, before) else None
+    forecast = outlook and _forecast(outlook, latest.labels, facts["estimate"])
     if facts["focus"]:
-        outlook, is_settled = _on_focus(state, facts, before)
+        ahead, is_settled = _on_focus(state, facts, before)
     else:
-        outlook, is_settled = _on_accuracy(forecast), bool(change and _is_steady(change))
+        ahead, is_settled = _on_accuracy(forecast), bool(outlook and outlook.overall < _SETTLED)
+        if outlook and is_settled and outlook.by_class >= _SETTLED:
+            doubts.append("the model is still changing its mind about the smaller classes.")
     can_stop = is_settled and not doubts
-    advice = [f"{'You can stop' if can_stop else 'Go on'}: {(doubts or [outlook])[0]}"]
-    advice += [sentence[0].upper() + sentence[1:] for sentence in [*doubts, outlook][1:]]
+    advice = [f"{'You can stop' if can_stop else 'Go on'}: {(doubts or [ahead])[0]}"]
+    advice += [sentence[0].upper() + sentence[1:] for sentence in [*doubts, ahead][1:]]
     if (new := facts["labelled"] - latest.labels) > 0:
         advice.append(
             f"The figures are for the model with {counted(latest.labels, 'label')}. "
@@ -128,8 +132,12 @@ def _has_moved_on(state: JournalState, before: Estimate) -> bool:
     return any(rows > before.rows for rows in state.unlike)
 
 
-def _change(state: JournalState, before: Estimate) -> Change | None:
-    """On a random sample of the pool. Its hard rows have been labelled since, and count with their labels."""
+def _outlook(state: JournalState, before: Estimate) -> Outlook | None:
+    """From the share of predictions that the last fifth of the labels changed: 0.55 √(changed · classes / labels).
+
+    That is measured on a random sample of the pool, whose rows count with their labels once they have one. Without
+    those, only the easy rows would be left.
+    """
     latest, current = state.estimates[-1], state.classes.current
     now = state.labels | latest.predictions
     pairs = [(current(then), current(now[row])) for row, then in before.predictions.items() if row in now]
@@ -137,30 +145,33 @@ def _change(state: JournalState, before: Estimate) -> Change | None:
         return None
     changed = Counter(number for pair in pairs if pair[0] != pair[1] for number in pair)
     sizes = Counter(number for pair in pairs for number in pair)
-    # Changes add up like the steps of a random walk.
-    scale = sqrt(log(_EARLIER) / log(before.labels / latest.labels))
-    by_class = sum(changed[number] / size for number, size in sizes.items()) / len(sizes)
-    return Change(scale * changed.total() / sizes.total(), scale * by_class)
+    shares = changed.total() / sizes.total(), sum(changed[number] / sizes[number] for number in sizes) / len(sizes)
+    # The earlier model may have had far fewer labels, and changes add up like the steps of a random walk.
+    scale = sqrt(log(_EARLIER) / log(before.labels / latest.labels)) * len(sizes) / latest.labels
+    return Outlook(*(_GAIN * sqrt(scale * share) for share in shares))
 
 
-def _is_steady(change: Change) -> bool:
-    return change.of_all < _STEADY and change.of_a_class < _STEADY_CLASS
-
-
-def _forecast(change: Change, labels: int, estimate: dict[str, Any] | None) -> dict[str, Any]:
+def _forecast(outlook: Outlook, labels: int, estimate: dict[str, Any] | None) -> dict[str, Any]:
     """Accuracy grows about evenly with each doubling of the labels."""
-    doublings, room = log(1 + _AHEAD / labels, 2), 1 - (estimate["low"] if estimate else 0)
-    gain, high = (min(room, factor * change.of_all * doublings) for factor in (_GAIN, _MOST_GAIN))
-    return {"labels": _AHEAD, "gain": gain, "high": high}
+    gain, room = outlook.overall * log(1 + _AHEAD / labels, 2), 1 - (estimate["low"] if estimate else 0)
+    gains = {"gain": gain, "high": _MOST * gain, "doubling": outlook.overall}
+    return {"labels": _AHEAD} | {name: min(room, value) for name, value in gains.items()}
 
 
 def _on_accuracy(forecast: dict[str, Any] | None) -> str:
+    def points(gain: float) -> str:
+        return f"about {counted(round(100 * gain), 'point')}" if gain >= _SETTLED else "less than 1 point"
+
     if not forecast:
         return "it is too early to say what more labels will add."
-    gain, high = (round(100 * forecast[name]) for name in ("gain", "high"))
-    amount = f"about {counted(gain, 'point')}" if gain else "less than 1 point"
-    most = f", and hardly more than {high}" if high > max(1, gain) else ""
-    return f"the next {forecast['labels']} labels are likely to add {amount} of accuracy{most}."
+    gain, doubling, high = points(forecast["gain"]), points(forecast["doubling"]), round(100 * forecast["high"])
+    adds_more = forecast["doubling"] > forecast["gain"] and doubling != gain
+    return (
+        f"the next {forecast['labels']} labels are likely to add {gain} of accuracy"
+        + f", and seldom add more than {high}" * (high > max(1, round(100 * forecast["gain"])))
+        + "."
+        + f" Twice as many labels in all would add {doubling}." * adds_more
+    )
 
 
 def _on_focus(state: JournalState, facts: dict[str, Any], before: Estimate | None) -> tuple[str, bool]:
@@ -174,7 +185,7 @@ def _on_focus(state: JournalState, facts: dict[str, Any], before: Estimate | Non
         return f'it is too early to see a trend in "{name}".', False
     # Each list may have been cut short, so they are compared as far as both reach.
     now, then = ({row for row in rows if row <= min(lists[0][-1], lists[1][-1])} for rows in lists)
-    is_settled = (changed := len(now ^ then) / len(now | then)) < _STEADY_CLASS
+    is_settled = (changed := len(now ^ then) / len(now | then)) < _STEADY_FOCUS
     return (
         f'more labels are {"unlikely to help much" if is_settled else "likely to help"} with "{name}". Going from '
         f"{before.labels:,} to {latest.labels:,} labels changed {changed:.0%} of the rows found for it.",
