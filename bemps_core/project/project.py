@@ -3,14 +3,16 @@
 Whatever needs torch, or reads a new data file, is imported when it is first used, so that the rest starts quickly.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Concatenate, NamedTuple, ParamSpec, Self, TypeVar
 
 import pandas as pd
 
 from bemps_core.data.reading import AS_FOUND, Reading
+from bemps_core.errors import UserError
 from bemps_core.progress import log
 from bemps_core.project import answers, batches
 from bemps_core.project.answers import drop_folder, export, retract
@@ -30,12 +32,28 @@ if TYPE_CHECKING:
     from bemps_core.project.training import Training
 
 Pair = tuple[str, str]
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class Advanced(NamedTuple):
     outcome: Outcome
     """Of taking in what had arrived."""
     files: list[Path]
+
+
+def _reported(change: Callable[Concatenate["Project", P], T]) -> Callable[Concatenate["Project", P], T]:
+    """After this method, a report that exists is brought up to date. A mistake in the settings does not undo it."""
+
+    @wraps(change)
+    def changed(project: "Project", /, *arguments: P.args, **options: P.kwargs) -> T:
+        result = change(project, *arguments, **options)
+        if project.report.exists():
+            with suppress(UserError):
+                project.status()
+        return result
+
+    return changed
 
 
 class Project(ProjectFolder):
@@ -49,12 +67,14 @@ class Project(ProjectFolder):
         outcome = create(path, data, settings, classes)
         return cls(path), outcome
 
+    @_reported
     def add_data(self, data: str | pd.DataFrame, new_classes: bool = True, reading: Reading = AS_FOUND) -> Outcome:
         """Add the rows that the pool lacks."""
         from bemps_core.project.rows import add_data
 
         return add_data(self, data, new_classes, reading)
 
+    @_reported
     def add_labels(
         self,
         files: Sequence[Path | pd.DataFrame],
@@ -69,12 +89,14 @@ class Project(ProjectFolder):
         """Take in whatever is new in inbox/ and batches/."""
         return answers.collect(self)
 
+    @_reported
     def retract(self, file: str | None = None, annotator: str | None = None) -> list[str]:
         return retract.retract(self, file, annotator)
 
     def restore(self) -> list[str]:
         return restore(self)
 
+    @_reported
     def change_classes(
         self,
         add: Sequence[str] = (),
@@ -141,6 +163,7 @@ class Project(ProjectFolder):
         sheets = [state.sheets[file.name] for file in files]
         return batches.waiting_rows(state, StoredPool(self.pool, state.rows), sheets, settings)
 
+    @_reported
     def cancel(self, batch: int | None = None) -> tuple[int, int]:
         """Return a batch's unanswered rows to the pool. Gives its number, and how many they were."""
         return batches.cancel(self, batch)

@@ -1,6 +1,6 @@
 """A project's report: one page that needs no network, and holds none of the rows' text.
 
-`status` writes it again each time, so it draws its own curve and imports little.
+It is written again whenever the status changes or is shown, so it draws its own curve and imports little.
 """
 
 from contextlib import suppress
@@ -8,7 +8,6 @@ from datetime import datetime
 from importlib.resources import files
 from typing import Any
 
-from bemps_core.errors import StorageError
 from bemps_core.project.folder import ProjectFolder
 from bemps_core.project.status import status_of, summary
 from bemps_core.report import template
@@ -27,6 +26,6 @@ def write_project_report(project: ProjectFolder, settings: Settings) -> dict[str
         css=(files("bemps_core.report") / "page.css").read_text("utf-8"),
         written=f"{datetime.now().astimezone():%Y-%m-%d at %H:%M %Z}",
     )
-    with suppress(OSError, StorageError):
+    with suppress(OSError):
         write_text(project.report, page)
     return facts

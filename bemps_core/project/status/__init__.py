@@ -94,7 +94,8 @@ def reason_to_stop(state: JournalState, settings: Settings) -> str | None:
     if settings.budget and state.spent >= settings.budget:
         return f"The budget of {settings.budget:,} labels is spent, so no more rows are asked."
     if len(state.taken) >= state.distinct and not state.disputed:
-        return "Every row has been asked."
+        is_gold_left = bool(state.reserved - state.answers.keys())
+        return "Every row has been asked" + ", except those of the gold set" * is_gold_left + "."
     return None
 
 

@@ -195,7 +195,7 @@ def test_the_report_has_the_date_and_what_status_has(create, rows):
     job, truth = create(rows), truth_of(rows)
     answer(job, truth, 50)
     job.add_labels(truth[job.next_batch(audit=30)["id"]])
-    headline = summary.headline(job.status())[0]
-    assert headline in (report := (job.path / "report.html").read_text())
+    report = (job.path / "report.html").read_text()
+    assert (headline := summary.headline(job.status())[0]) in report
     assert headline in job.status()._repr_html_()
     assert f"Written on {pd.Timestamp.now():%Y}-" in report
