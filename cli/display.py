@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -29,7 +29,7 @@ def say(message: str, style: str = "") -> None:
     errors.print(plain(message, style), soft_wrap=True)
 
 
-def print_table(header: list[str], rows: list[list[str]], texts: int) -> None:
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], texts: int) -> None:
     """The first columns are `texts`, which wrap on a terminal, and the others figures."""
     table = Table(box=None, pad_edge=False)
     for place, name in enumerate(header):

@@ -1,12 +1,9 @@
 """A project on the terminal."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rich.table import Table
-
-from bemps.cli.display import errors, out, plain, say
+from bemps.cli.display import errors, out, plain, print_table, say
 from bemps_core.project.journal.state import JournalState
 from bemps_core.project.status import summary
 
@@ -30,12 +27,11 @@ def print_outcome(outcome: "Outcome", as_messages: bool = False) -> None:
 
 def print_status(facts: dict[str, Any], report: Path) -> None:
     for section in summary.sections(facts):
-        print_lines(
-            *(["", section.title] if section.title else [f"{facts['name']}, round {facts['round']}"]), style="bold"
-        )
+        heading = ["", section.title] if section.title else [f"{facts['name']}, round {facts['round']}"]
+        print_lines(*heading, style="bold")
         print_lines(*section.lines)
         if section.table:
-            _table(*section.table)
+            print_table(section.table[0], section.table[1:], texts=1 if section.name == "classes" else 2)
         print_lines(*section.notes, style="dim")
     if report.exists():
         print_lines("", f"Report: {report.resolve()}", style="dim")
@@ -44,19 +40,9 @@ def print_status(facts: dict[str, Any], report: Path) -> None:
 def print_classes(state: JournalState) -> None:
     labels, classes = list(state.labels.values()), state.classes
     rows = [[name, f"{labels.count(number):,}", classes.descriptions[number]] for number, name in classes.names.items()]
-    _table(["Class", "Labels", "Description"], *rows)
+    print_table(["Class", "Labels", "Description"], rows, texts=3)
 
 
 def print_lines(*lines: str, style: str = "") -> None:
     for line in lines:
         out.print(plain(line, style), soft_wrap=True)
-
-
-def _table(header: Sequence[str], *rows: Sequence[str]) -> None:
-    table = Table(box=None, pad_edge=False)
-    for name in header:
-        is_figure = name in summary.FIGURE_COLUMNS
-        table.add_column(name, justify="right" if is_figure else "left", no_wrap=is_figure, overflow="fold")
-    for row in rows:
-        table.add_row(*map(plain, row))
-    out.print(table)

@@ -10,8 +10,6 @@ from bemps_core.project.status.figures import FEWEST, is_known, is_vague
 
 Facts = dict[str, Any]
 
-FIGURE_COLUMNS = ["Labels", "Share of all rows", "Precision", "Recall"]
-
 _EARLIER = 3
 _TOO_FEW = "too few"
 
@@ -192,7 +190,7 @@ def _classes(facts: Facts) -> Section:
     table = [["Class", "Labels"], *([name, f"{facts['classes'][name]:,}"] for name in names)]
     if not is_known(facts["estimate"]):
         return Section("classes", title, [], table if names else [])
-    table[0] += FIGURE_COLUMNS[1:]
+    table[0] += ["Share of all rows", "Precision", "Recall"]
     for name, row in zip(names, table[1:], strict=True):
         figures = facts["by_class"][name]
         row += [_share(**facts["shares"][name]), figure(figures["precision"]), figure(figures["recall"])]
