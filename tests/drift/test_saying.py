@@ -140,9 +140,10 @@ def test_a_small_change_of_form_in_every_text_is_no_new_topic(make, minilm):
     assert [sample.unlike(new), sample.summary().unlike(new)] == [None, None]
 
 
-def test_a_fine_tuned_model_compares_by_the_pretrained_encoder(make, messages, tiny_model, tmp_path):
+def test_the_papers_model_compares_by_the_pretrained_encoder(make, messages, tiny_model, tmp_path):
     rows = messages.assign(label=messages["label"][:20])
-    model = make(rows, model=tiny_model, preset="paper", epochs=1).training().fine_tuned(None)
+    with make(rows, model=tiny_model, preset="paper", epochs=1, members=2).project.trained() as training:
+        model = training.model
     model.write(tmp_path / "model")
     for one in (model, Model.read(tmp_path / "model")):
         assert one.reference.unlike(pd.DataFrame({"text": RUSSIAN})).share > 0.5
