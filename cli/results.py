@@ -106,8 +106,9 @@ def with_answers(source: Path) -> Iterator[Project]:
 def _trained(project: Project) -> Iterator[tuple["Training", OnDemandRunner]]:
     with showing_progress(), OnDemandRunner() as runner, project.trained(runner) as training:
         yield training, runner
+    say("About the project's model:")
     for line in summary.headline(project.status()):
-        say(f"The project's model: {line}")
+        say(f"  {line}")
 
 
 def _classified(model: "Model", split: Split, out: Path, level: float | None) -> Iterator[pd.DataFrame]:

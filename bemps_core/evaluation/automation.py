@@ -32,7 +32,7 @@ class Promise(NamedTuple):
 
     def decisions(self, confidences: ArrayLike) -> NDArray[np.str_]:
         least = np.inf if self.threshold is None else self.threshold
-        return np.where(np.round(confidences, 6) >= least, "auto", "review")
+        return np.where(np.asarray(confidences).round(6) >= least, "auto", "review")
 
     def in_words(self, auto: int, rows: int) -> str:
         """What it means, now that so many of the model's predictions are marked auto."""

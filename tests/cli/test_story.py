@@ -79,7 +79,7 @@ def test_from_a_raw_export_to_a_model(bemps, messages, tmp_path, monkeypatch):
     ]
     assert status["agreement"]["share"] == 1
     assert status["estimate"]["low"] < 0.9 < status["estimate"]["high"]
-    assert '"refund": F1' in bemps("status", "job").stdout
+    assert 'of the rows of "refund" (recall)' in bemps("status", "job").stdout
     assert "95% interval" in Path("job/report.html").read_text()
     mlflow = MlflowClient(tracking_uri())
     experiment = mlflow.get_experiment_by_name(f"job {Project('job').journal.read().id[:8]}")

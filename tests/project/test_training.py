@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bemps_core.data.sources import Split, read_split
+import bemps
+from bemps_core.data.sources import read_split
 from bemps_core.model import Model
 from bemps_core.project.answers import collect
 
@@ -51,8 +52,9 @@ def test_the_pool_keeps_its_rows_and_a_persons_label_wins(make, messages, minilm
 
 def test_a_fine_tuned_transformer_learns_the_labels(text_job, tmp_path, messages):
     job, truth = text_job
-    labelled(job, lambda row: truth[row["text"]]).fine_tuned(None).write(tmp_path / "model")
-    predicted = pd.concat(Model.read(tmp_path / "model").predictions(Split("new", messages[["text"]][:80])))[
-        "prediction"
-    ]
-    assert (predicted == messages["label"][:80]).mean() > 0.6
+    labelled(job, lambda row: truth[row["text"]])
+    job.api.model(fine_tune=True).save(tmp_path / "model")
+    assert "random rows that it did not see" in " ".join(job.api.notes)
+    model = bemps.load_model(tmp_path / "model")
+    assert (model.predict(messages["text"][:80]) == messages["label"][:80]).mean() > 0.6
+    assert model.threshold(0.99) is None

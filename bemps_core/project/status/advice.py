@@ -165,10 +165,10 @@ def _on_accuracy(forecast: dict[str, Any] | None) -> str:
     if not forecast:
         return "it is too early to say what more labels will add."
     gain, doubling, high = points(forecast["gain"]), points(forecast["doubling"]), round(100 * forecast["high"])
-    adds_more = forecast["doubling"] > forecast["gain"] and doubling != gain
+    adds_more = bool(forecast["doubling"] > forecast["gain"] and doubling != gain)
     return (
         f"the next {forecast['labels']} labels are likely to add {gain} of accuracy"
-        + f", and seldom add more than {high}" * (high > max(1, round(100 * forecast["gain"])))
+        + f", and seldom add more than {high}" * bool(high > max(1, round(100 * forecast["gain"])))
         + "."
         + f" Twice as many labels in all would add {doubling}." * adds_more
     )

@@ -143,7 +143,9 @@ def _earlier(facts: Facts) -> list[str]:
 def _on_accuracy(facts: Facts) -> list[str]:
     if not is_known(facts["estimate"]):
         return []
-    notes = ["A range in brackets holds the true figure 95 times in 100. To narrow it, use bemps next --audit N."]
+    notes = [
+        "A range is a 95% interval: it holds the true figure 95 times in 100. To narrow it, use bemps next --audit N."
+    ]
     if _has_ceiling(agreement := facts["agreement"]):
         notes.append(
             f"The labellers agree with each other on {agreement['share']:.0%} of rows, so even a model that was always "
