@@ -18,7 +18,7 @@ _Z = 1.2816
 _PRECISION = 0.1 * np.eye(3)
 _FEWEST = 10
 """Of the sample's rows must be above a threshold."""
-_AUDITS = (50, 100, 150, 200, 300, 400, 600, 800, 1000, 1500, 2000, 3000, 5000)
+_AUDITS = (50, 100, 150, 200, 300, 400, 600, 800, 1000, 1500, 2000)
 
 
 class Promise(NamedTuple):
@@ -46,7 +46,7 @@ class Promise(NamedTuple):
         way = (
             f"It would take about {self.audit:,} more random rows: use bemps next --audit {self.audit}."
             if self.audit
-            else "So far the model does not seem that good, even where it is surest."
+            else "It would take a better model, and not only more random rows."
         )
         return f"No prediction can be promised an accuracy of {wanted} yet, so all are marked review. {way}"
 

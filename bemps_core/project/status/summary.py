@@ -29,7 +29,8 @@ def sections(facts: Facts, most_disagreements: int | None = 10) -> list[Section]
     """Those that have anything to say."""
     every = [
         Section("progress", "", [progress(facts), *_waiting(facts), *coverage(facts)]),
-        Section("accuracy", "How good is the model?", headline(facts) + _earlier(facts), notes=_on_accuracy(facts)),
+        Section("accuracy", "How good is the model?", _on_pool(facts) + _earlier(facts), notes=_on_accuracy(facts)),
+        Section("gold", "How does it do on the gold set?", gold_lines(facts["gold"])),
         Section("advice", "Should you go on labelling?", facts["advice"]),
         _automation(facts),
         _classes(facts),
@@ -60,8 +61,12 @@ def coverage(facts: Facts) -> list[str]:
 
 
 def headline(facts: Facts) -> list[str]:
+    return _on_pool(facts) + gold_lines(facts["gold"])
+
+
+def _on_pool(facts: Facts) -> list[str]:
     """The focus class comes before the accuracy."""
-    return [*_focus(facts["focus"]), *_accuracy(facts), *_new_rows(facts["new_rows"]), *gold_lines(facts["gold"])]
+    return [*_focus(facts["focus"]), *_accuracy(facts), *_new_rows(facts["new_rows"])]
 
 
 def _focus(focus: Facts | None) -> list[str]:
@@ -137,7 +142,7 @@ def point_in_words(point: Facts) -> str:
 def _earlier(facts: Facts) -> list[str]:
     points = [point for point in curve(facts) if point["labels"] != (facts["estimate"] or {}).get("labels")]
     earlier = ", ".join(map(point_in_words, points[-_EARLIER:]))
-    return [f"Earlier rounds measured {earlier}."] if earlier else []
+    return [f"Earlier rounds measured {earlier}. A rise or a fall within the ranges can be chance."] if earlier else []
 
 
 def _on_accuracy(facts: Facts) -> list[str]:
@@ -177,10 +182,10 @@ def _automation(facts: Facts) -> Section:
 
 def promised(promise: Facts) -> str:
     if promise["threshold"] is not None:
-        return f"{promise['share']:.0%} of them"
+        return f"{promise['share']:.0%} of all rows"
     if promise["audit"]:
         return f"none yet; it would take an audit of about {promise['audit']:,} rows"
-    return "none; the model does not seem that good"
+    return "none; it would take a better model"
 
 
 def _classes(facts: Facts) -> Section:
