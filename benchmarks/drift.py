@@ -43,7 +43,7 @@ class Study(NamedTuple):
 
 
 STUDIES = {
-    "ag_news": Study("ag_news", 1, ("ordinary", "new topic"), 100),
+    "ag_news": Study("ag_news", 1, ("ordinary", "new topic"), 200),
     "banking77": Study("banking77", 7, ("ordinary", "new topic"), 200),
     "banking77-15": Study("banking77", 15, ("new topic",), 30),
     "others": Study("ag_news", 0, ("German", "a class grows a little", "a class grows a lot"), 15),

@@ -57,4 +57,4 @@ class Moments(NamedTuple):
 
     def spread(self, direction: Floats) -> float:
         """The standard deviation along a direction of length 1. The noise never makes it seem nil."""
-        return float(max(0, direction @ self.covariance @ direction) + self.noise) ** 0.5
+        return float(np.sqrt(max(0, float(direction @ self.covariance @ direction)) + self.noise))
