@@ -127,7 +127,8 @@ def test_a_text_model_holds_neither_a_signature_nor_the_span_of_its_rows(make, m
 
 
 def test_a_fine_tuned_model_does_not_show_which_words_it_saw(make, messages, tiny_model, tmp_path):
-    make(messages[:20], model=tiny_model).training().fine_tuned(None).write(tmp_path / "model")
+    with make(messages[:20], model=tiny_model).project.trained() as training:
+        training.fine_tuned(None).write(tmp_path / "model")
     tuned, pretrained = (
         load_file(tmp_path / "model" / name) for name in ("0.safetensors", "encoder/model.safetensors")
     )

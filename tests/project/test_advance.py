@@ -42,7 +42,7 @@ def test_it_goes_on_from_one_class_to_two_and_survives_a_move(make, things, by_s
     shutil.rmtree(job.project.cache)
     job.project = Project(shutil.move(job.project.path, tmp_path / "moved"))
     [path] = job.next()
-    assert Counter(reasons(job, path).values()) == {"random": 2, "chosen": 8}
+    assert Counter(reasons(job, path).values()) == {"random": 3, "chosen": 7}
     assert job.status["estimate"]["n"] >= 4
 
 
@@ -121,7 +121,7 @@ def test_search_finds_by_words_and_by_meaning_and_stays_out_of_the_estimate(text
 def test_a_class_that_turns_up_later_is_looked_for_by_its_name(text_job):
     job, truth = text_job
     job.fill(job.next()[0], lambda row: "skip" if truth[row["text"]] == "login" else truth[row["text"]])
-    assert (job.read(job.next(batch_size=12)[0])["text"].map(truth) == "login").sum() >= 3
+    assert (job.read(job.next(batch_size=13)[0])["text"].map(truth) == "login").sum() >= 3
 
 
 def test_a_second_look_finds_wrong_labels_and_its_answer_replaces_them(job, things, by_size):

@@ -193,7 +193,8 @@ def test_overlap_measures_agreement_and_a_tie_is_asked_again(job, tmp_path):
     job.fill(files[0], lambda row: "big" if row["id"] in shared[:2] else "small", job.project.inbox / "x.xlsx")
     job.fill(files[1], lambda row: "big" if row["id"] == shared[0] else "small", job.project.inbox / "y.xlsx")
     [again] = job.next()
-    assert job.status["agreement"] == {"share": 0.75, "beyond_chance": pytest.approx(7 / 15), "rows": 4}
+    expected = {"share": 0.75, "beyond_chance": 7 / 15, "rows": 4, "ceiling": (1 + 0.5**0.5) / 2}
+    assert job.status["agreement"] == pytest.approx(expected)
     assert (counts(job), len(job.training().labels)) == ((9, 10, 0, 1), 9)
     assert shared[1] in set(job.read(again)["id"])
     job.add({shared[1]: "small"})
