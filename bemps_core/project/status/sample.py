@@ -1,7 +1,7 @@
 """The random sample as the journal has it: which rows count, and what people answered."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
@@ -9,7 +9,7 @@ from itertools import takewhile
 import numpy as np
 
 from bemps_core.evaluation.audit import Audit, Check, stand_for
-from bemps_core.project.journal.events import Draw, Estimate
+from bemps_core.project.journal.events import Draw, Estimate, Reason
 from bemps_core.project.journal.state import JournalState
 
 
@@ -27,21 +27,30 @@ class Sample:
 
     @cached_property
     def audit(self) -> Audit:
-        estimate, total = self.estimate, self.estimate.readable or self.estimate.rows
-        frequent = [self._check(row, estimate.copies[row] / total) for row in estimate.frequent]
-        others = total - sum(estimate.copies[row] for row in estimate.frequent)
-        return Audit(self._checks(self.rows, others), estimate.quantiles, frequent)
+        estimate = self.estimate
+        return self._audit(self.rows, estimate.frequent, estimate.readable or estimate.rows, estimate.quantiles)
 
     @property
     def of_new_rows(self) -> Audit:
         """Of the rows that the latest add-data brought."""
         new = set(self.estimate.new)
-        return Audit(self._checks([row for row in self._of(self._draws) if row in new], self.estimate.new_rows))
+        rows, frequent = (
+            [row for row in some if row in new] for some in (self._of(self._draws), self.estimate.frequent)
+        )
+        return self._audit(rows, frequent, self.estimate.new_rows)
+
+    def _audit(self, rows: list[str], frequent: Sequence[str], total: int, quantiles: Sequence[float] = ()) -> Audit:
+        copies = self.estimate.copies
+        others = self._checks(rows, total - sum(copies[row] for row in frequent))
+        return Audit(others, quantiles, [self._check(row, copies[row] / total) for row in frequent])
 
     @property
     def of_unlabelled(self) -> list[Check]:
-        """Of the rows that had no label when they were drawn, which stand for those that still have none."""
-        awaited = {row for draw in self._draws for row in draw.awaited}
+        """Of the rows that had no label when they were first drawn, which stand for those that still have none.
+
+        That may have been before an add-data. Without those rows, the added ones would stand for the whole pool.
+        """
+        awaited = {row for draws in self.state.draws.values() for draw in draws for row in draw.awaited}
         return self._checks([row for row in self.rows if row in awaited], self.estimate.rows)
 
     @cached_property
@@ -73,18 +82,22 @@ class Sample:
         """Rows that someone searched for are left out."""
         state, rows = self.state, []
         for draw in draws:
-            # Rows that had a label already may be easier or harder than the rest, so they count only in step with them.
-            back = [row for row in draw.awaited if row in state.answers or row in self._left_blank]
-            end = draw.rows.index(draw.awaited[len(back)]) if back != draw.awaited else None
-            awaited = set(draw.awaited)
-            rows += [row for row in draw.rows[:end] if row not in awaited] + back
+            # Rows that got a label in another way may be easier or harder, so they count only in step with the rest.
+            asked = [row for row in draw.awaited if self._first_reason(row) in (None, "random")]
+            back = [row for row in asked if row in state.answers or row in self._left_blank]
+            end, others = draw.rows.index(asked[len(back)]) if back != asked else None, set(draw.rows) - set(asked)
+            rows += [row for row in draw.rows[:end] if row in others] + back
         return [
             row
             for row in dict.fromkeys(rows)
             if row in self.estimate.predictions
             and row not in self.estimate.frequent
-            and not any(state.reason(answer) == "searched" for answer in state.answers.get(row, [])[:1])
+            and self._first_reason(row) != "searched"
         ]
+
+    def _first_reason(self, row: str) -> Reason | None:
+        answers = self.state.answers.get(row)
+        return self.state.reason(answers[0]) if answers else None
 
     @cached_property
     def _left_blank(self) -> set[str]:
