@@ -28,7 +28,7 @@ class Promise(NamedTuple):
     share: float
     """Of all rows, those that reach it."""
     audit: int | None
-    """If there is no threshold, how many more random rows like those so far would give one."""
+    """If there is no threshold, how many more random rows like those so far would give one; 0 if too few to tell."""
 
     def decisions(self, confidences: ArrayLike) -> NDArray[np.str_]:
         least = np.inf if self.threshold is None else self.threshold
@@ -43,11 +43,12 @@ class Promise(NamedTuple):
                 f"{self.threshold:g} or more. With 90% confidence, at least {wanted} of such rows agree with the "
                 "labellers."
             )
-        way = (
-            f"It would take about {self.audit:,} more random rows: use bemps next --audit {self.audit}."
-            if self.audit
-            else "It would take a better model, and not only more random rows."
-        )
+        if self.audit is None:
+            way = "It would take a better model, and not only more random rows."
+        elif self.audit:
+            way = f"It would take about {self.audit:,} more random rows: use bemps next --audit {self.audit}."
+        else:
+            way = "Too few random rows have been answered to tell how good the model is: use bemps next --audit N."
         return f"No prediction can be promised an accuracy of {wanted} yet, so all are marked review. {way}"
 
 
@@ -59,6 +60,8 @@ def level_of(min_accuracy: float) -> float:
 
 def promises(audit: Audit, levels: Iterable[float] = LEVELS) -> list[Promise]:
     """Each with the lowest threshold at which the accuracy's lower bound reaches it."""
+    if sum(check.label is not None for check in audit.sample) < _FEWEST:
+        return [Promise(level, None, 0.0, 0) for level in levels]
     thresholds = np.array(audit.quantiles[::-1])
     # Frequent rows would outweigh the rest, so a threshold must keep out any that is not known to be right.
     least = max((check.confidence for check in audit.frequent if check.label != check.predicted), default=-1)
@@ -89,12 +92,10 @@ def _lower_bounds(audit: Audit, more: int) -> Array:
         return np.stack([np.ones(len(surer)), surer - 1 / 2, surer**3 - 1 / 4], 1)
 
     quantiles, (confidences, right, weights) = np.array(audit.quantiles), columns(audit.sample, if_unanswered=0)
-    if not len(right):
-        return np.zeros(len(quantiles))
     weights = weights * (1 + more / weights.sum())
     fitted, curvature = fit_logistic(inputs(confidences), right, weights, np.zeros(3), _PRECISION)
     rows, counts = inputs(quantiles[::-1]), np.arange(1, len(quantiles) + 1)
-    chance = 1 / (1 + np.exp(-rows @ fitted))
+    chance = 1 / (1 + np.exp((-rows @ fitted).clip(-30, 30)))
     accuracy = chance.cumsum() / counts
     gradient = (rows.T * chance * (1 - chance)).cumsum(1) / counts / (accuracy * (1 - accuracy))  # Of its log odds.
     error = np.sqrt((gradient * np.linalg.solve(curvature, gradient)).sum(0))

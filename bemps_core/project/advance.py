@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bemps_core import progress
-from bemps_core.errors import UserError
+from bemps_core.errors import UserError, counted
 from bemps_core.gold.kept import gold_folds, measure_gold
 from bemps_core.plugins import plugin_source
 from bemps_core.progress import log
@@ -224,6 +224,9 @@ class _Planner:
             log.warning("The budget has room for only %d of the audit's rows. Raise it in bemps.toml.", self.size)
         order = _audit_order(state, self.training.pool, self.settings, request)
         rows, self.draw = draw(state, order, state.taken, self.size, request.new_rows)
+        if 0 < len(rows) < self.size:
+            asked = counted(len(rows), "row")
+            log.warning("The audit asks only %s, because the others that were drawn have been asked before.", asked)
         self._add(self.training.rows(rows), "random")
 
     def _usual(self) -> RoundState | None:

@@ -85,6 +85,7 @@ class Project(ProjectFolder):
     ) -> Outcome:
         return answers.add_labels(self, files, annotator, new_classes, force, reading)
 
+    @_reported
     def collect(self) -> Outcome:
         """Take in whatever is new in inbox/ and batches/."""
         return answers.collect(self)
@@ -93,6 +94,7 @@ class Project(ProjectFolder):
     def retract(self, file: str | None = None, annotator: str | None = None) -> list[str]:
         return retract.retract(self, file, annotator)
 
+    @_reported
     def restore(self) -> list[str]:
         return restore(self)
 
@@ -168,6 +170,7 @@ class Project(ProjectFolder):
         """Return a batch's unanswered rows to the pool. Gives its number, and how many they were."""
         return batches.cancel(self, batch)
 
+    @_reported
     def cancel_queue(self) -> int:
         return batches.cancel_queue(self)
 
@@ -201,6 +204,7 @@ class Project(ProjectFolder):
             write_project_report(self, settings)
             training.prune()
 
+    @_reported
     def evaluate(self, source: "GoldSource | None", keep: bool = False, runner: Runner = HERE) -> dict[str, Any]:
         """The figures on a gold set, or with None on the kept one. It can be kept before there is a model."""
         from bemps_core.gold import kept
@@ -217,6 +221,7 @@ class Project(ProjectFolder):
                     kept.record_score(training, facts)
         return facts
 
+    @_reported
     def drop_gold(self) -> str:
         from bemps_core.gold import kept
 

@@ -6,6 +6,7 @@ from math import sqrt
 from typing import Any
 
 from bemps_core.gold.summary import gold_status
+from bemps_core.project import subset
 from bemps_core.project.folder import ProjectFolder
 from bemps_core.project.journal.state import ASKED_AGAIN, PAGE, JournalState
 from bemps_core.project.status.advice import ON_THE_COMMAND_LINE, Ways, advise
@@ -21,11 +22,12 @@ def status_of(state: JournalState, settings: Settings, ways: Ways = ON_THE_COMMA
         "name": state.name,
         "rows": state.rows,
         "distinct": state.distinct,
-        "covered": state.covered,
+        "covered": state.covered and min(state.distinct, subset.covered(state, settings)),
         "labelled": counts.total(),
         "pending": len(state.pending),
         "skipped": len(state.skipped),
         "conflicts": len(state.conflicts),
+        "left": state.distinct - counts.total() - len(state.skipped) - len(state.reserved - state.answers.keys()),
         "round": state.round,
         "budget": settings.budget,
         "classes": {name: counts[number] for number, name in state.classes.names.items()},

@@ -65,7 +65,7 @@ def advise(state: JournalState, facts: dict[str, Any], ways: Ways) -> Advice:
     latest, before = state.estimates[-1], _earlier(state.estimates)
     doubts = _doubts(state, facts, before, ways)
     outlook = _outlook(state, before) if before and not _has_moved_on(state, before) else None
-    forecast = outlook and _forecast(outlook, latest.labels, facts["estimate"])
+    forecast = _forecast(outlook, latest.labels, facts) if outlook and facts["left"] else None
     if facts["focus"]:
         ahead, is_settled = _on_focus(state, facts, before)
     else:
@@ -75,15 +75,16 @@ def advise(state: JournalState, facts: dict[str, Any], ways: Ways) -> Advice:
     can_stop = is_settled and not doubts
     advice = [f"{'You can stop' if can_stop else 'Go on'}: {(doubts or [ahead])[0]}"]
     advice += [sentence[0].upper() + sentence[1:] for sentence in [*doubts, ahead][1:]]
+    if not facts["left"]:
+        rows = "row outside the gold set" if state.reserved else "row"
+        advice = [f"Every {rows} has been answered, so there is nothing more to label."]
+    elif facts["budget"] and facts["labelled"] >= facts["budget"]:
+        advice.append(f"The budget of {facts['budget']:,} labels is spent. To go on, raise it in bemps.toml.")
     if (new := facts["labelled"] - latest.labels) > 0:
         advice.append(
             f"The figures are for the model with {counted(latest.labels, 'label')}. "
             f"There {'is' if new == 1 else 'are'} {new:,} more now, and {ways.round} will use them."
         )
-    if facts["budget"] and facts["labelled"] >= facts["budget"]:
-        advice.append(f"The budget of {facts['budget']:,} labels is spent. To go on, raise it in bemps.toml.")
-    if facts["labelled"] + facts["skipped"] >= facts["distinct"]:
-        advice[0] = "Every row has been answered, so there is nothing more to label."
     return Advice(advice, forecast, can_stop)
 
 
@@ -98,6 +99,11 @@ def _doubts(state: JournalState, facts: dict[str, Any], before: Estimate | None,
         "unanswered_share"
     ):
         doubts.append("the accuracy is not known while so many rows go unanswered. Give the hard ones a class too.")
+    if facts["labelled"] < (had := state.estimates[-1].labels):
+        doubts.append(
+            f"the figures are for a model that had {had:,} labels. Only {facts['labelled']:,} count now, "
+            f"so {ways.round} will change them."
+        )
     if any(rows > (before.rows if before else 0) for rows in state.unlike):
         doubts.append("some added rows are unlike the earlier ones, and the model has had few labels for them.")
     elif new and estimate and is_known(new["estimate"]) and new["estimate"]["high"] < estimate["accuracy"]:
@@ -151,11 +157,12 @@ def _outlook(state: JournalState, before: Estimate) -> Outlook | None:
     return Outlook(*(_GAIN * sqrt(scale * share) for share in shares))
 
 
-def _forecast(outlook: Outlook, labels: int, estimate: dict[str, Any] | None) -> dict[str, Any]:
-    """Accuracy grows about evenly with each doubling of the labels."""
-    gain, room = outlook.overall * log(1 + _AHEAD / labels, 2), 1 - (estimate["low"] if estimate else 0)
-    gains = {"gain": gain, "high": _MOST * gain, "doubling": outlook.overall}
-    return {"labels": _AHEAD} | {name: min(room, value) for name, value in gains.items()}
+def _forecast(outlook: Outlook, labels: int, facts: dict[str, Any]) -> dict[str, Any]:
+    """Accuracy grows about evenly with each doubling of the labels, but not beyond 100%."""
+    ahead, estimate = min(_AHEAD, facts["left"]), facts["estimate"] or {"accuracy": 0, "low": 0}
+    gain, room = outlook.overall * log(1 + ahead / labels, 2), max(_SETTLED, 1 - estimate["accuracy"])
+    high = min(_MOST * gain, max(room, 1 - estimate["low"]))
+    return {"labels": ahead, "gain": min(gain, room), "high": high, "doubling": min(outlook.overall, room)}
 
 
 def _on_accuracy(forecast: dict[str, Any] | None) -> str:
@@ -166,8 +173,9 @@ def _on_accuracy(forecast: dict[str, Any] | None) -> str:
         return "it is too early to say what more labels will add."
     gain, doubling, high = points(forecast["gain"]), points(forecast["doubling"]), round(100 * forecast["high"])
     adds_more = bool(forecast["doubling"] > forecast["gain"] and doubling != gain)
+    labels = "label is" if forecast["labels"] == 1 else f"{forecast['labels']} labels are"
     return (
-        f"the next {forecast['labels']} labels are likely to add {gain} of accuracy"
+        f"the next {labels} likely to add {gain} of accuracy"
         + f", and seldom add more than {high}" * bool(high > max(1, round(100 * forecast["gain"])))
         + "."
         + f" Twice as many labels in all would add {doubling}." * adds_more
@@ -180,7 +188,7 @@ def _on_focus(state: JournalState, facts: dict[str, Any], before: Estimate | Non
     if (labels := facts["classes"][name]) < _FEW_FOCUS_LABELS:
         return f'the class "{name}" has only {counted(labels, "label")}.', False
     found = [one.focus for one in (latest, before) if one and one.focus]
-    lists = [one["rows"] for one in found if state.classes.current(one["class"]) == state.classes.find(name)]
+    lists = [one["rows"] for one in found if one["class"] == state.classes.find(name)]
     if not before or len(lists) < 2 or not all(lists):
         return f'it is too early to see a trend in "{name}".', False
     # Each list may have been cut short, so they are compared as far as both reach.

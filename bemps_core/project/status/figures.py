@@ -117,7 +117,7 @@ def _of_new_rows(state: JournalState, sample: Sample | None) -> dict[str, Any]:
 def _of_focus(state: JournalState, estimate: Estimate | None, number: int) -> dict[str, Any]:
     counts = estimate and estimate.focus
     figures = {"class": state.classes.names[number], "cross_validated": None}
-    if not counts or state.classes.current(counts["class"]) != number or not counts["actual"]:
+    if not counts or counts["class"] != number or not counts["actual"]:
         return figures
     right, claimed, actual = counts["right"], counts["claimed"], counts["actual"]
     validated = {"precision": right / max(1, claimed), "recall": right / actual, "f1": 2 * right / (claimed + actual)}

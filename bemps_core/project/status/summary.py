@@ -11,6 +11,7 @@ from bemps_core.project.status.figures import FEWEST, is_known, is_vague
 Facts = dict[str, Any]
 
 _EARLIER = 3
+_MANY_REPEATS = 1.25
 _TOO_FEW = "too few"
 
 
@@ -85,8 +86,13 @@ def _accuracy(facts: Facts) -> list[str]:
         cause = "rows have been added since the last round" if facts["trend"] else "no model has been measured"
         return [f"There is no estimate of accuracy yet, because {cause}."]
     if not is_known(estimate):
+        if facts["distinct"] - (sample["frequent"] or {"rows": 0})["rows"] < FEWEST:
+            return ["There is no estimate of accuracy, because the file has too few different rows to draw a sample."]
         has = estimate["n"] if estimate else "none"
-        return [f"There is no estimate of accuracy yet. It takes answers to {FEWEST} random rows, and has {has}."]
+        return [
+            f"There is no estimate of accuracy yet. It takes answers to {FEWEST} random rows, and has {has}."
+            + " To get more at once, use bemps next --audit N." * bool(facts["left"])
+        ]
     frequent = sample["frequent"] or {"unanswered_share": 0}
     if frequent["unanswered_share"]:
         first = (
@@ -125,7 +131,7 @@ def _new_rows(new: Facts | None) -> list[str]:
         lines.append(f"On {rows}, the accuracy is {_measured(new['estimate'], new['unanswered'])}")
     if new["unlike"]:
         lines.append(f"About {new['unlike']:.0%} of {rows} are unlike the earlier ones.")
-    if not is_known(new["estimate"]):
+    if not is_known(new["estimate"]) and new["rows"] >= FEWEST:
         lines.append(f"To measure the model on {rows} alone, use bemps next --audit N --new-rows.")
     return lines
 
@@ -149,8 +155,12 @@ def _on_accuracy(facts: Facts) -> list[str]:
     if not is_known(facts["estimate"]):
         return []
     notes = [
-        "A range is a 95% interval: it holds the true figure 95 times in 100. To narrow it, use bemps next --audit N."
+        "A range is a 95% interval: it holds the true figure 95 times in 100."
+        + " To narrow it, use bemps next --audit N." * bool(facts["left"])
     ]
+    frequent = facts["sample"]["frequent"] or {"share": 0}
+    if facts["rows"] * (1 - frequent["share"]) > _MANY_REPEATS * facts["distinct"]:
+        notes.append("The figure is for rows that are new to the model. On repeats of labelled rows it does better.")
     if _has_ceiling(agreement := facts["agreement"]):
         notes.append(
             f"The labellers agree with each other on {agreement['share']:.0%} of rows, so even a model that was always "
@@ -170,19 +180,23 @@ def _automation(facts: Facts) -> Section:
     section = Section("automation", "Which rows can be left to the model?", [])
     if not facts["automation"] or not is_known(facts["estimate"]):
         return section
-    rows = [[f"{one['min_accuracy']:.0%}", promised(one)] for one in facts["automation"]]
+    rows = [[f"{one['min_accuracy']:.0%}", _promised(one, facts["left"])] for one in facts["automation"]]
     return section._replace(
         table=[["Accuracy wanted", "Rows that need no review"], *rows],
         notes=[
             "bemps predict --min-accuracy 0.95 marks the rows of which the model is surest as auto, and the rest as "
             "review. The auto rows then have that accuracy, with 90% confidence."
+            + " A random row that has no answer counts as wrong here."
+            * bool(facts["sample"]["unanswered"])
         ],
     )
 
 
-def promised(promise: Facts) -> str:
+def _promised(promise: Facts, left: int) -> str:
     if promise["threshold"] is not None:
         return f"{promise['share']:.0%} of all rows"
+    if (promise["audit"] or 0) > left:
+        return "none; it would take more random rows than are left"
     if promise["audit"]:
         return f"none yet; it would take an audit of about {promise['audit']:,} rows"
     return "none; it would take a better model"
@@ -208,6 +222,10 @@ def _classes(facts: Facts) -> Section:
     ]
     if is_vague(facts["estimate"], facts["sample"]["unanswered"]):
         notes[1] += " They leave out the unanswered rows, and so may be too high."
+    if frequent := facts["sample"]["frequent"]:
+        notes.append(
+            f"Precision and recall leave out the repeated rows that make up {frequent['share']:.0%} of the file."
+        )
     return Section("classes", title, [], table, notes)
 
 
@@ -235,7 +253,7 @@ def _disagreement(one: Facts) -> str:
 
 
 def _has_ceiling(agreement: Facts | None) -> bool:
-    return agreement is not None and agreement["rows"] >= FEWEST
+    return agreement is not None and agreement["rows"] >= FEWEST and agreement["share"] < 1
 
 
 def _figure(estimate: Facts) -> str:

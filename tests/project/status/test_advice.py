@@ -92,3 +92,26 @@ def test_it_never_says_to_stop_beside_a_doubt(later, cause):
 
 def test_it_never_says_to_stop_without_an_estimate():
     assert status(*SETTLED, drawn=3)["advice"][0].startswith("Go on: too few random rows")
+
+
+def test_it_does_not_stop_on_the_figures_of_labels_that_were_taken_back():
+    facts = status(*SETTLED, events.Retraction([(row, 0, "x") for row in ROWS[200:400]]))
+    assert not facts["can_stop"]
+    assert facts["advice"][0].startswith("Go on: the figures are for a model that had 400 labels. Only 200 count now")
+
+
+def test_the_forecast_does_not_take_the_accuracy_beyond_100_percent():
+    facts = status(estimate(300, range(500, 1000)), estimate(400, range(1)))
+    assert facts["forecast"]["gain"] == pytest.approx(1 - facts["estimate"]["accuracy"])
+
+
+def test_the_forecast_is_for_no_more_rows_than_are_left():
+    few, none = (status(*SETTLED, events.Data("", 5000, distinct, "")) for distinct in (430, 400))
+    assert "the next 30 labels are" in few["advice"][0]
+    assert none["advice"] == ["Every row has been answered, so there is nothing more to label."]
+    assert none["forecast"] is None
+
+
+def test_gold_rows_are_not_waited_for():
+    gold = events.Gold("gold.csv", "", 30, {}, ROWS[400:430])
+    assert "nothing more to label" in status(*SETTLED, events.Data("", 5000, 430, ""), gold)["advice"][0]

@@ -199,3 +199,81 @@ def test_the_report_has_the_date_and_what_status_has(create, rows):
     assert (headline := summary.headline(job.status())[0]) in report
     assert headline in job.status()._repr_html_()
     assert f"Written on {pd.Timestamp.now():%Y}-" in report
+
+
+@pytest.mark.filterwarnings("ignore::bemps.DataWarning")
+def test_added_rows_do_not_stand_for_the_whole_pool_in_the_shares(create, rows):
+    """The model calls all the added rows big, and is wrong about them alone."""
+    job, truth = create(rows[:800], random_share=1), truth_of(rows)
+    truth[800:] = "small"
+    answer(job, truth, 120)
+    job.add_data(rows[800:].assign(size=rows["size"].abs() + 1))
+    assert not summary.coverage(job.status())
+    job.add_labels(truth[job.next_batch(audit=30)["id"]])
+    share = job.status()["shares"]["big"]
+    assert share["low"] < (truth == "big").mean() < share["high"] < share["low"] + 0.2
+
+
+def test_the_chosen_rows_of_a_cancelled_audit_are_no_random_sample(create, rows):
+    job, truth = create(rows[:300]), truth_of(rows)
+    before = answer(job, truth, 40)["estimate"]["n"]
+    job.next_batch(audit=200)
+    job.cancel()
+    job.add_labels(truth[job.next_batch(50, random_share=0)["id"]])
+    assert job.status()["estimate"]["n"] <= before + 5
+
+
+@pytest.mark.filterwarnings("ignore::bemps.DataWarning")
+def test_a_repeated_row_weighs_among_the_new_rows_too(create, rows):
+    job, truth = create(rows[:800]), truth_of(rows)
+    truth["t999"] = "big" if truth["t999"] == "small" else "small"
+    answer(job, truth, 100)
+    job.add_data(pd.concat([rows[800:], rows.iloc[[999] * 800].assign(id=[f"c{n}" for n in range(800)])]))
+    job.add_labels(truth[job.next_batch(audit=30, new_rows=True)["id"]])
+    assert job.status()["new_rows"]["estimate"]["high"] <= 0.2
+
+
+def test_a_merged_class_does_not_take_over_the_figures_of_the_focus(create, rows):
+    job = create(rows[:90].assign(label=truth_of(rows[:90]).mask(np.arange(90) < 20, "odd").to_numpy()), focus="big")
+    job.add_class("other")
+    job.model()
+    assert job.status()["focus"]["cross_validated"]
+    job.merge_classes("big", "other")
+    assert job.status()["focus"] == {"class": "other", "cross_validated": None}
+
+
+def test_no_audit_is_suggested_that_the_pool_cannot_give(create, rows):
+    job, truth = create(rows[:40]), truth_of(rows)
+    with pytest.warns(bemps.DataWarning, match="The audit asks only 40 rows"):
+        status = answer(job, truth, audit=100)
+    assert any(promise["audit"] for promise in status["automation"])
+    assert "audit" not in status._repr_html_()
+    job.add_data(rows[40:43])
+    assert "--new-rows" not in said(job)
+
+
+def test_without_random_rows_it_says_how_to_get_them_and_does_not_blame_the_model(create, rows):
+    job = create(rows, random_share=0)
+    answer(job, truth_of(rows), 30)
+    assert "use bemps next --audit N" in said(job)
+    with pytest.warns(bemps.DataWarning, match=r"Too few random rows .* next_batch\(audit=N\)"):
+        job.predict(min_accuracy=0.9)
+
+
+@pytest.mark.parametrize(("distinct", "words"), [(8, "too few different rows"), (100, "On repeats of labelled rows")])
+def test_a_file_of_repeats_is_told_what_the_figure_means(create, rows, distinct, words):
+    job = create(pd.concat([rows[:distinct].assign(id=rows["id"] + "-" * n) for n in range(5)]))
+    answer(job, truth_of(rows), 60)
+    assert words in said(job)
+
+
+def test_the_report_follows_the_gold_set_and_collected_answers(create, rows):
+    job, truth = create(rows), truth_of(rows)
+    batch, report = job.next_batch(10), job.path / "report.html"
+    job.evaluate(rows[:50].assign(label=truth[:50].to_numpy()), keep=True)
+    assert "gold set" in report.read_text()
+    job.drop_gold()
+    assert "gold set" not in report.read_text()
+    batch.assign(label=truth[batch["id"]].to_numpy()).to_csv(job.path / "inbox" / "answers.csv", index=False)
+    job.labels()
+    assert "10 labelled" in report.read_text()
