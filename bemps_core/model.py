@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -80,15 +81,15 @@ class Model:
 
     def predictions(self, split: Split, min_accuracy: float | None = None) -> Iterator[pd.DataFrame]:
         """`prediction`, `confidence` and `p_<class>` for each row, chunk by chunk; and for an accuracy, `decision`."""
-        promise, auto = None if min_accuracy is None else self.promise(min_accuracy), 0
+        promise, decided = None if min_accuracy is None else self.promise(min_accuracy), Counter[str]()
         for probs in self.probabilities_in_chunks(split):
             columns = prediction_columns(probs.to_numpy(), self.classes).set_axis(probs.index)
             if promise:
                 columns.insert(2, "decision", promise.decisions(columns["confidence"]))
-                auto += (columns["decision"] == "auto").sum()
+                decided.update(columns["decision"][columns["prediction"].notna()])
             yield columns
         if promise:
-            log.info("%s", promise.in_words(auto, len(split.frame)))
+            log.info("%s", promise.in_words(decided["auto"], decided.total()))
 
     def write(self, folder: Path) -> None:
         """As JSON and safetensors, with nothing of the user's rows."""

@@ -253,7 +253,7 @@ class Training:
                 if promise:
                     decisions = np.where(sources == "skipped", "review", promise.decisions(predictions["confidence"]))
                     predictions.insert(2, "decision", np.where(is_labelled, "auto", decisions))
-                    decided.update(decisions[~is_labelled].tolist())
+                    decided.update(decisions[is_readable & ~is_labelled].tolist())
                 yield joined(chunk.own.reset_index(drop=True), predictions)
                 advance(len(rows))
         if promise:

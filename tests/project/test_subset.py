@@ -79,3 +79,14 @@ def test_an_interrupted_cover_all_leaves_no_debt(job, by_size, monkeypatch):
             job.next(cover_all=True)
     job.next()
     assert job.status["covered"] == 80
+
+
+def test_an_audit_reaches_beyond_the_covered_rows_and_the_shares_allow_for_how_few_those_are(job, things):
+    truth = things.set_index("id")["size"].gt(0).map({True: "big", False: "small"})
+    asked = job.api.next_batch(audit=150)["id"]
+    job.api.add_labels(truth[asked])
+    job.api.model()
+    share = job.status["shares"]["big"]
+    assert (len(asked), job.status["estimate"]["n"]) == (150, 150)
+    assert share["low"] < (truth == "big").mean() < share["high"]
+    assert share["high"] - share["low"] > 0.15  # Half of the pool is guessed from 21 rows.

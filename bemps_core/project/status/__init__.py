@@ -18,11 +18,12 @@ def status_of(state: JournalState, settings: Settings, ways: Ways = ON_THE_COMMA
     """What `status --json` prints."""
     counts = Counter(state.labels.values())
     focus = state.classes.require(settings.focus) if settings.focus else None
+    covered = min(state.distinct, subset.covered(state, settings))
     facts = {
         "name": state.name,
         "rows": state.rows,
         "distinct": state.distinct,
-        "covered": state.covered and min(state.distinct, subset.covered(state, settings)),
+        "covered": state.covered and covered,
         "labelled": counts.total(),
         "pending": len(state.pending),
         "skipped": len(state.skipped),
@@ -31,7 +32,7 @@ def status_of(state: JournalState, settings: Settings, ways: Ways = ON_THE_COMMA
         "round": state.round,
         "budget": settings.budget,
         "classes": {name: counts[number] for number, name in state.classes.names.items()},
-        **figures_of(state, focus),
+        **figures_of(state, focus, min(covered, subset.most_held(state, settings))),
         "gold": gold_status(state),
         "agreement": _agreement(state),
         "disagreements": disagreements(state),

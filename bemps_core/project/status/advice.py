@@ -105,7 +105,7 @@ def _doubts(state: JournalState, facts: dict[str, Any], before: Estimate | None,
             f"so {ways.round} will change them."
         )
     if any(rows > (before.rows if before else 0) for rows in state.unlike):
-        doubts.append("some added rows are unlike the earlier ones, and the model has had few labels for them.")
+        doubts.append("some rows that were added lately are unlike the earlier ones, and take time to learn.")
     elif new and estimate and is_known(new["estimate"]) and new["estimate"]["high"] < estimate["accuracy"]:
         doubts.append("the model does worse on the rows that were added last.")
     if scarce := [name for name, labels in facts["classes"].items() if labels < _FEW_LABELS]:

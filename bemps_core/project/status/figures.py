@@ -1,6 +1,7 @@
 """What `status` says of the model: its accuracy, each class's figures and share, and what can be left to it."""
 
 from dataclasses import replace
+from math import inf
 from typing import Any
 
 from bemps_core.evaluation.audit import Audit, effective_weights
@@ -17,8 +18,8 @@ _MOST_UNANSWERED = 0.05
 _PROMISES = (0.8, 0.9, 0.95, 0.99)
 
 
-def figures_of(state: JournalState, focus: int | None) -> dict[str, Any]:
-    """A figure is None while it is not known, as after add-data."""
+def figures_of(state: JournalState, focus: int | None, held: int) -> dict[str, Any]:
+    """A figure is None while it is not known, as after add-data. A round predicts `held` random rows of the pool."""
     names, latest = state.classes.names, state.estimates[-1] if state.estimates else None
     sample = Sample(state, latest) if latest else None
     points = [_point(one.accuracy or _as_in_format_1(state, one), one) for one in state.estimates]
@@ -26,7 +27,7 @@ def figures_of(state: JournalState, focus: int | None) -> dict[str, Any]:
     if latest and sample and latest.rows == state.rows:
         figures |= {"estimate": _point(sample.audit.accuracy(), latest), "sample": _of_sample(sample)}
         if figures["estimate"]:
-            shares = _shares(sample)
+            shares = _shares(sample, held)
             commonest = max(shares, key=lambda name: shares[name]["share"])
             figures |= {"shares": shares, "baseline": {"class": commonest, "accuracy": shares[commonest]["share"]}}
         if latest.quantiles and figures["estimate"]:
@@ -76,12 +77,14 @@ def _of_sample(sample: Sample) -> dict[str, Any]:
     return {"unanswered": _unanswered(audit), "corrected": sample.corrected, "frequent": frequent}
 
 
-def _shares(sample: Sample) -> dict[str, dict[str, float]]:
+def _shares(sample: Sample, held: int) -> dict[str, dict[str, float]]:
     """People's labels are counted, and the predictions for the other rows are corrected by the sample."""
     known = sample.labelled_shares
     guessed = {number: max(0.0, share - known[number]) for number, share in sample.predicted_shares.items()}
     rest, checks = sum(guessed.values()), sample.of_unlabelled
-    corrected = corrected_shares({number: share / (rest or 1) for number, share in guessed.items()}, checks)
+    seen, unseen = max(1, held - len(sample.state.labels)), sample.state.distinct - held
+    counted_on = seen * (1 + seen / unseen) if unseen > 0 else inf  # With the correction for a finite pool.
+    corrected = corrected_shares({number: share / (rest or 1) for number, share in guessed.items()}, checks, counted_on)
     # The sample says nothing of a frequent row, which may be of any class until someone has answered it.
     unknown = sum(check.weight for check in sample.audit.frequent if check.label is None)
     shares = {}

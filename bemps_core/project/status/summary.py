@@ -13,6 +13,7 @@ Facts = dict[str, Any]
 _EARLIER = 3
 _MANY_REPEATS = 1.25
 _TOO_FEW = "too few"
+_LACKING = "skipped, left blank or in conflict"
 
 
 class Section(NamedTuple):
@@ -90,7 +91,9 @@ def _accuracy(facts: Facts) -> list[str]:
             return ["There is no estimate of accuracy, because the file has too few different rows to draw a sample."]
         has = estimate["n"] if estimate else "none"
         return [
-            f"There is no estimate of accuracy yet. It takes answers to {FEWEST} random rows, and has {has}."
+            f"There is no estimate of accuracy{' on all rows together' * bool(facts['new_rows'])} yet. "
+            f"It takes answers to {FEWEST} random rows, and has {has}."
+            + f" Rows that were {_LACKING} do not count." * bool(sample["unanswered"])
             + " To get more at once, use bemps next --audit N." * bool(facts["left"])
         ]
     frequent = sample["frequent"] or {"unanswered_share": 0}
@@ -111,15 +114,14 @@ def _accuracy(facts: Facts) -> list[str]:
 
 def _measured(estimate: Facts, unanswered: int) -> str:
     """The figure, and what it was measured on."""
-    lacking = "skipped, left blank or in conflict"
     if is_vague(estimate, unanswered):
         return (
             f"{_between(estimate)}, as agreement with the labellers. It cannot be told more exactly, because "
-            f"{unanswered:,} of the {estimate['n'] + unanswered:,} random rows were {lacking}."
+            f"{unanswered:,} of the {estimate['n'] + unanswered:,} random rows were {_LACKING}."
         )
     return (
         f"{_figure(estimate)}: how often the model agrees with the labellers, on {estimate['n']:,} random rows."
-        + f" The range allows for {unanswered:,} more, {lacking}." * bool(unanswered)
+        + f" The range allows for {unanswered:,} more, {_LACKING}." * bool(unanswered)
     )
 
 

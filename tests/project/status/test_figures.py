@@ -277,3 +277,9 @@ def test_the_report_follows_the_gold_set_and_collected_answers(create, rows):
     batch.assign(label=truth[batch["id"]].to_numpy()).to_csv(job.path / "inbox" / "answers.csv", index=False)
     job.labels()
     assert "10 labelled" in report.read_text()
+
+
+def test_skipped_rows_are_named_as_why_there_is_no_estimate(create, rows):
+    job = create(rows, random_share=1)
+    answer(job, truth_of(rows).mask(np.arange(1000) % 8 > 0, "skip"), 40)
+    assert "Rows that were skipped, left blank or in conflict do not count." in said(job)

@@ -73,3 +73,11 @@ def test_an_export_decides_the_same_everywhere(audited, bemps, tmp_path):
 def test_a_percentage_is_refused_before_any_work(audited, bemps, tmp_path):
     done = bemps("predict", audited.path, "--min-accuracy", 95, "--out", tmp_path / "out.csv", status=2)
     assert "such as 0.95" in done.stderr
+
+
+@pytest.mark.filterwarnings("ignore::bemps.DataWarning")
+def test_a_row_with_nothing_to_read_is_for_review_and_is_no_prediction(audited):
+    rows = made_up(3, 10)[0]
+    rows.loc[:3, ["size", "weight"]] = np.nan
+    assert set(audited.predict(rows, min_accuracy=0.8)["decision"][:4]) == {"review"}
+    assert "of the model's 6 predictions" in " ".join(audited.notes)
