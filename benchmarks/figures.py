@@ -26,6 +26,7 @@ def cases(seeds):
                 if name != "banking77" or habit not in ("rare", "new_topic"):
                     yield habit, name, seed, SIZES[(number // 2 + place) % len(SIZES)]
         yield from (("audited", name, 1000 + seed, 500) for name in SETS[:2])
+        yield "long", "ag_news", 2000 + seed, 700
         yield from (("planted", "ag_news", 3 * seed + step, 150) for step in range(3))
 
 

@@ -87,6 +87,12 @@ def clean(start, pool, test, seed, size):
     return project
 
 
+def long(start, pool, test, seed, size):
+    """Far enough to be told to stop, and then twice as far."""
+    (project := start(pool, test)).label(400, 500, 600, 700, 800, 1000, 1200, 1400, batch=2 * BATCH)
+    return project
+
+
 def audited(start, pool, test, seed, size):
     (project := start(pool, test)).label(size)
     project.ask(None, audit=AUDIT)
@@ -196,7 +202,7 @@ def planted(start, pool, test, seed, size):
 
 HABITS = {
     habit.__name__: habit
-    for habit in (clean, audited, fifth, skipped, blank, noisy, second_look, repeated, rare, new_topic, planted)
+    for habit in (clean, long, audited, fifth, skipped, blank, noisy, second_look, repeated, rare, new_topic, planted)
 }
 
 

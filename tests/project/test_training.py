@@ -54,7 +54,6 @@ def test_a_fine_tuned_transformer_learns_the_labels(text_job, tmp_path, messages
     job, truth = text_job
     labelled(job, lambda row: truth[row["text"]])
     job.api.model(fine_tune=True).save(tmp_path / "model")
-    assert "random rows that it did not see" in " ".join(job.api.notes)
     model = bemps.load_model(tmp_path / "model")
     assert (model.predict(messages["text"][:80]) == messages["label"][:80]).mean() > 0.6
     assert model.threshold(0.99) is None

@@ -1,5 +1,6 @@
 """`bemps label` in real Chromium, by keyboard alone."""
 
+import re
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -123,7 +124,8 @@ def test_labelling_goes_on_across_a_rounds_end(label, things, visit, eventually)
     assert "random" in reasons.values()
 
     person.press("p")
-    expect(person.page.locator("#progress circle")).to_have_count(4)  # The last is from a round with nothing to ask.
+    # It takes the last round, which has nothing to ask, to measure the model on enough random rows.
+    expect(person.page.locator("#progress")).to_contain_text(re.compile(r"Accuracy \d+% \(\d+% to \d+%\)"))
     expect(person.page.locator("#progress")).to_contain_text("The budget of 42 labels is spent")
     [background] = [one for one in psutil.Process(server.process.pid).children() if "spawn_main" in str(one.cmdline())]
     assert background.nice() > psutil.Process(server.process.pid).nice()

@@ -15,7 +15,7 @@ _EARLIER = 0.8
 _AHEAD = 200
 _GAIN, _MOST = 0.55, 2
 """The factor in `_outlook`, and how many times its result the gain may be. Both were fitted in simulated projects."""
-_SETTLED = 0.007
+_SETTLED = 0.005
 """It is time to stop when doubling the labels is expected to add less."""
 _STEADY_FOCUS = 0.1
 """The share of the rows found for the focus class that a settled model still changes."""
@@ -167,7 +167,7 @@ def _forecast(outlook: Outlook, labels: int, facts: dict[str, Any]) -> dict[str,
 
 def _on_accuracy(forecast: dict[str, Any] | None) -> str:
     def points(gain: float) -> str:
-        return f"about {counted(round(100 * gain), 'point')}" if gain >= _SETTLED else "less than 1 point"
+        return f"about {counted(round(100 * gain), 'point')}" if round(100 * gain) else "less than 1 point"
 
     if not forecast:
         return "it is too early to say what more labels will add."
