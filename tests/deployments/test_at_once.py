@@ -60,6 +60,7 @@ def test_eight_add_labels_the_page_and_a_scheduled_round(serve, new_project, bem
                     [run, *_] = eventually(lambda: list(filter(started, service.client.read_flow_runs())))
                 said = list(threads.map(lambda file: bemps("add-labels", project.path, file, "--force").stdout, files))
                 assert service.finished(run).is_completed()
+                eventually(lambda: given or labelling.done())  # Its first rows may all be the files'.
             finally:
                 is_over = True
                 labelling.result()
