@@ -5,23 +5,20 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
-from bemps_core.encoders.hub import find_model
-from bemps_core.settings import PRESETS
-
 ROOT = Path(__file__).parents[2]
 
 
 def test_the_notebook_runs_from_a_frame_to_a_pipeline(tmp_path, monkeypatch):
     for name in ("TMPDIR", "IPYTHONDIR", "JUPYTER_DATA_DIR"):  # The last hides any kernel but this environment's.
         monkeypatch.setenv(name, str(tmp_path))
-    find_model(PRESETS["fast"]["model"])  # On a new machine the Hub's client would add its own progress bars.
     notebook = nbformat.read(ROOT / "examples" / "dataframe_to_pipeline.ipynb", 4)
     assert not any(cell.get("outputs") or cell.get("execution_count") for cell in notebook.cells)
     NotebookClient(notebook, timeout=900).execute(cwd=tmp_path)
 
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     printed = "".join(output.text for output in outputs if output.output_type == "stream")
-    assert [line for line in printed.splitlines() if line.strip() and not line.strip().endswith(" left")] == []
+    bar = re.compile(r"%, .* left|%\|")  # Ours, and that of the Hub's client, which downloads on a new machine.
+    assert [line for line in printed.splitlines() if line.strip() and not bar.search(line)] == []
     assert any("120 labelled" in output.get("data", {}).get("text/html", "") for output in outputs)
     assert float(outputs[-1].data["text/plain"]) > 0.7
 

@@ -91,13 +91,11 @@ def advise(state: JournalState, facts: dict[str, Any], ways: Ways) -> Advice:
 def _doubts(state: JournalState, facts: dict[str, Any], before: Estimate | None, ways: Ways) -> list[str]:
     """The reasons not to stop, however little the model is changing."""
     doubts, estimate, new = [], facts["estimate"], facts["new_rows"]
-    if not facts["sample"]:
+    if not (sample := facts["sample"]):
         doubts.append(f"rows have been added, so the accuracy is unknown until {ways.round} has sampled them too.")
     elif not is_known(estimate):
         doubts.append("too few random rows have been answered to tell how good the model is.")
-    elif is_vague(estimate, facts["sample"]["unanswered"]) or (facts["sample"]["frequent"] or {}).get(
-        "unanswered_share"
-    ):
+    elif is_vague(estimate, sample["unanswered"]) or (sample["frequent"] or {}).get("unanswered_share"):
         doubts.append("the accuracy is not known while so many rows go unanswered. Give the hard ones a class too.")
     if facts["labelled"] < (had := state.estimates[-1].labels):
         doubts.append(
