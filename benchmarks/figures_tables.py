@@ -68,7 +68,7 @@ def print_tables(folders):
     runs = runs.astype({name: float for name in runs if name.startswith(("holds", "says", "kept", "stop"))})
     runs = runs[(runs["habit"] != "new_topic") | (runs["stage"] == "new rows")]
     planted, fifth = runs[runs["habit"] == "planted"], runs[runs["habit"] == "fifth"]
-    runs = runs.drop([*planted.index, *fifth.index])
+    runs = runs.drop(planted.index)
     clean = runs[(runs["habit"] == "clean") & (runs["stage"] == "")]
     usual = runs[(runs["labels"] <= 500) & (runs["stage"] == "") | (runs["stage"] == "new rows")]
     last = usual.groupby("project").tail(1)
@@ -88,16 +88,19 @@ def print_tables(folders):
         print(f"With {labels:.0f} labels it costs {cost.mean:.4f} ± {cost.margin:.4f} of F1, over {len(pairs)} pairs.")
 
     easy = clean[clean["set"].isin(EASY) & (clean["labels"] <= 500)]
-    print(f"\nShares held {last['shares hold'].mean():.1%} of the time.")
+    # After a second look every row has a label, so its shares are counts, of labels that have changed.
+    print(f"\nShares held {last['shares hold'][last['habit'] != 'second_look'].mean():.1%} of the time.")
     print(easy.groupby("set")[["shares hold", "shares' width"]].mean().round(3))
 
     audited, promised = runs[runs["stage"] == "audit"], runs.filter(like="kept ")
     print(f"\nPromises that were made and kept:\n{promised.agg(['count', 'mean']).round(3)}")
     print(audited.groupby("set")[["kept 0.95", "automated 0.95"]].agg(["count", "mean"]).round(3))
 
+    grown = runs[runs["habit"].isin(["clean", "long"]) & (runs["stage"] == "")]
+
     def later(more):
-        ahead = clean.assign(labels=more(clean["labels"])).merge(
-            clean, "left", ["project", "labels"], suffixes=("", "+")
+        ahead = grown.assign(labels=more(grown["labels"])).merge(
+            grown, "left", ["project", "labels"], suffixes=("", "+")
         )
         return ahead.assign(**{f"added {name}": ahead[f"{name}+"] - ahead[name] for name in ("f1", "macro", "truth")})
 

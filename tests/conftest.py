@@ -19,6 +19,10 @@ pytest_plugins = ["jobs", "simulations", "made_up_curves"]
 switch_off_telemetry()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+AT_THE_START = {
+    name: os.environ.get(name)
+    for name in ("PYTHONSAFEPATH", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+}
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -32,6 +36,15 @@ def isolated(tmp_path_factory):
         for name in ("PREFECT_API_URL", "PREFECT_PROFILE", "MLFLOW_TRACKING_URI"):
             patch.delenv(name, raising=False)
         yield
+
+
+@pytest.fixture(autouse=True)
+def environment_put_back():
+    """The command line and Dask set these for their children, and later tests' children must not get them."""
+    yield
+    for name, value in AT_THE_START.items():
+        os.environ.pop(name, None)
+        os.environ.update({name: value} if value else {})
 
 
 @pytest.fixture(scope="session")
