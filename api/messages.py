@@ -50,6 +50,11 @@ _PHRASES = {
     r"bemps classes --describe": "describe_class()",
     r"bemps classes --merge": "merge_classes()",
     r"bemps evaluate --keep": "evaluate(gold, keep=True)",
+    r"bemps add-suggestions --drop NAME": "drop_suggestions()",
+    rf"--suggestion-column {_WORD}": "suggestion_columns={word}",
+    r"--suggestion-column": "suggestion_columns=",
+    r"--show-suggestions": "show_suggestions=True",
+    r"--per-minute": "per_minute=",
     r"bemps init": "Project.create()",
     r"bemps next": "next_batch()",
     r"bemps add-data": "add_data()",
@@ -68,7 +73,7 @@ _PHRASES = {
     r"--second-look": "second_look=True",
     r"--feature-column": "feature_columns=",
     r"--(?P<name>text|label|id)-column": "{name}_column=",
-    r"--(?P<name>annotator|audit|classes|encoding|model|preset|search|sheet)": "{name}=",
+    r"--(?P<name>annotator|audit|classes|column|encoding|llm|model|preset|rows|search|sheet|source|url)": "{name}=",
 }
 _THEIRS = r"""(?<!\w)".*?"(?=[.,;:?)]*(?:\s|$))|Choose from: .*?(?:\.\s|$)"""
 """The user's own words."""
@@ -77,8 +82,10 @@ _NEXT = re.compile(
 )
 
 _ROUTINE = re.compile(
-    r"(Text|Features|Ids|Labels|Classes|New classes|Also shown to annotators|Kept for the output.*?|Not a feature): "
+    r"(Text|Features|Ids|Labels|Suggestions|Classes|New classes|Also shown to annotators"
+    r"|Kept for the output.*?|Not a feature): "
     r"|Added |Took back |Pending again|Restored |The journal (is sound|that was there)|Another annotator disagrees"
+    r"|.*: [\d,]+ suggestions? saved|Dropped the suggestions|.* has answered all of the"
     r"|Marked [\d,]+ of the model's"
     r"|Kept .* as the gold set|Kept out of the batches|Dropped the gold set|Measuring on |A model holds none"
     r"|Labels that differ only|The texts are not all English \(.*\), so|The CSV has|The fine-tuned model|Waiting for"

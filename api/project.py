@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from collections.abc import Iterable, Mapping
 from html import escape
 from pathlib import Path
@@ -26,6 +27,7 @@ from bemps_core.project.batches import Request
 from bemps_core.project.batches.columns import EARLIER_LABEL
 from bemps_core.project.pool import StoredPool
 from bemps_core.project.status import summary
+from bemps_core.project.suggestions.asking import Question
 
 File: TypeAlias = str | os.PathLike[str]
 
@@ -152,15 +154,67 @@ class Project:
             _refuse(outcome, "Any other answers were saved. Correct these and add them again")
 
     def add_data(
-        self, data: Rows | File, *, sheet: str | None = None, header: bool | None = None, encoding: str | None = None
+        self,
+        data: Rows | File,
+        *,
+        suggestion_columns: str | Iterable[str] = (),
+        sheet: str | None = None,
+        header: bool | None = None,
+        encoding: str | None = None,
     ) -> None:
         """Add rows, given as to `create`. Those that the project has already are passed over."""
         with translated(self.notes) as told:
             layout = self._core.journal.read().layout
             rows = _source(data, layout.text, layout.features)
-            outcome = self._core.add_data(rows, reading=Reading(sheet, header, encoding))
+            outcome = self._core.add_data(rows, True, Reading(sheet, header, encoding), _names(suggestion_columns))
             told += outcome.notes
             _refuse(outcome, "The rows were added, with any other labels. Correct these and add them again")
+
+    def add_suggestions(
+        self,
+        suggestions: pd.DataFrame | pd.Series | Mapping[Any, Any] | File,
+        source: str | None = None,
+        *,
+        column: str | Iterable[str] = (),
+        sheet: str | None = None,
+        header: bool | None = None,
+        encoding: str | None = None,
+    ) -> None:
+        """Save a machine's labels, from which the model learns as much as people's labels show them to be worth.
+
+        They come by id in a Series or a dict, or in a DataFrame or a file that has the ids or the texts. `column` holds
+        them, if that is not obvious, and `source` names them, if the column's name will not do.
+        """
+        with translated(self.notes) as told:
+            if isinstance(suggestions, pd.Series | Mapping):
+                name = spelt(getattr(suggestions, "name", None)) or "suggestion"
+                suggestions = pd.DataFrame(list(suggestions.items()), columns=["id", name], dtype=object)
+            reading = Reading(sheet, header, encoding)
+            told += self._core.add_suggestions(_source(suggestions), _names(column), source, reading)
+
+    def drop_suggestions(self, source: str) -> None:
+        """Forget all that this source has suggested."""
+        with translated(self.notes) as told:
+            told.append(self._core.drop_suggestions(source))
+
+    def suggest(
+        self,
+        url: str,
+        llm: str,
+        *,
+        rows: int = Question.rows,
+        source: str | None = None,
+        per_minute: float | None = None,
+        key: str | None = None,
+    ) -> None:
+        """Send a random sample of `rows` to the language model `llm` at an OpenAI-compatible `url`, for suggestions.
+
+        It first prints how many rows go to which address. No row is asked twice, so calling it again resumes. `key` is
+        that of the environment's BEMPS_LLM_KEY unless it is given, and is never stored.
+        """
+        with translated(self.notes) as told:
+            question = Question(url, llm, rows, source, per_minute, key)
+            told += self._core.suggest(question, lambda plan: print(plan, file=sys.stderr))
 
     def labels(self) -> pd.DataFrame:
         """The labelled rows: `id`, the row's own columns, `label`, `note` and `annotator`."""
@@ -307,6 +361,10 @@ class Project:
 
 def _source(data: Rows | File, text: Iterable[str] = (), features: Iterable[str] = ()) -> str | pd.DataFrame:
     return os.fspath(data) if isinstance(data, str | os.PathLike) else as_frame(data, list(text), list(features))
+
+
+def _names(columns: str | Iterable[str]) -> list[str]:
+    return [str(name) for name in (columns if is_list_like(columns) else [columns])]
 
 
 def _holds_texts(frame: pd.DataFrame) -> bool:

@@ -46,7 +46,9 @@ def as_settings(values: Mapping[str, Any]) -> Settings:
     values = {key: value for key, value in values.items() if value is not None}
     if "strategy" in values:
         values["strategies"] = [values.pop("strategy")]
-    for key in values.keys() & {"text_column", "feature_columns", "show_columns"}:
+    if "suggestion_column" in values:
+        values["suggestion_columns"] = values.pop("suggestion_column")
+    for key in values.keys() & {"text_column", "feature_columns", "show_columns", "suggestion_columns"}:
         values[key] = [str(name) for name in (values[key] if is_list_like(values[key]) else [values[key]])]
     for key in values.keys() & {"label_column", "id_column", "focus"}:
         values[key] = spelt(values[key])

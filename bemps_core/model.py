@@ -127,7 +127,7 @@ class Model:
         if scaling := facts.get("scaling"):  # Where format 1 has it.
             featurizer: Featurizer = TableFeaturizer(scaling)
         else:
-            featurizer = View(learner.reads, encoder).featurizer.load(encoder, load_file(folder / "fitted.safetensors"))
+            featurizer = View(learner.reads, encoder).load(load_file(folder / "fitted.safetensors"))
         size = {"classes": np.array([len(facts["classes"])])}  # Format 1's forests lack it.
         members = [
             learner.load(size | load_file(folder / f"{number}.safetensors"), facts["seed"], member)

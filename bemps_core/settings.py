@@ -63,12 +63,13 @@ If it `follows_language`, texts that are not English get a multilingual model in
 """
 _FILLED_IN = ("strategies", "model", "max_length", "start", "all_labels")
 
-COLUMNS = ("text_column", "label_column", "id_column", "feature_columns")
+COLUMNS = ("text_column", "label_column", "id_column", "feature_columns", "suggestion_columns")
 READING = ("sheet", "header", "encoding")
 SIZES = ("pool_size", "test_size", "test_share")
 PROJECT_SETTINGS = (
     "focus",
     "show_columns",
+    "show_suggestions",
     "random_share",
     "format",
     "separator",
@@ -110,12 +111,14 @@ class Settings(BaseModel):
     label_column: str | None = Field(default=None, description="The column of classes")
     id_column: str | None = Field(default=None, description="The column of row ids")
     feature_columns: list[str] | None = Field(default=None, min_length=1, description="Read these columns as a table")
+    suggestion_columns: list[str] = Field(default=[], description="Columns that hold a machine's labels")
     pool_size: int | None = _count(None, "Use a random part of the pool", least=2)
     test_size: int | None = _count(None, "Use a random part of the test set")
     test_share: float = Field(default=0.2, gt=0, lt=1, description="The share held out when there is no test set")
 
     focus: str | None = Field(default=None, description="The class that matters most")
     show_columns: list[str] = Field(default=[], description="Other columns that annotators may see")
+    show_suggestions: bool = Field(default=False, description="Let annotators see suggestions, except on random rows")
     random_share: float = Field(default=0.3, ge=0, le=1, description="The share of a batch that measures accuracy")
     format: Format = Field(default="xlsx", description="Of the batch files")
     separator: Literal[",", ";"] | None = Field(default=None, description="Of CSV batches; or as Excel expects here")

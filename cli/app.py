@@ -8,13 +8,14 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from bemps.cli import options, project, service
+from bemps.cli import options, project, service, suggestions
 from bemps.servers.processes import spare_collections
 from bemps_core import __version__
 from bemps_core.errors import UserError, explained
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(project.commands)
+app.add_typer(suggestions.commands)
 app.add_typer(service.commands)
 
 Out = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]
@@ -77,6 +78,7 @@ def simulate(
     label_column: options.Column = None,
     id_column: options.Column = None,
     feature_column: options.FeatureColumns = None,
+    suggestion_column: options.SuggestionColumns = None,
     device: Annotated[str | None, Option(help="auto, cpu or cuda.")] = None,
     dask_address: options.DaskAddress = None,
     others: options.Others = None,

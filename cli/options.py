@@ -17,6 +17,9 @@ TextColumns = Annotated[
 ]
 Column = Annotated[str | None, Option(metavar="NAME", help="If it is not obvious.")]
 FeatureColumns = Annotated[list[str] | None, Option(metavar="NAME", help="Repeatable. Read these columns as a table.")]
+SuggestionColumns = Annotated[
+    list[str] | None, Option(metavar="NAME", help="Repeatable. It holds a machine's labels, which are not truth.")
+]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="Read only this sheet of a workbook.")]
 Header = Annotated[
     bool | None, Option("--header/--no-header", help="Whether the first row names the columns, if it is not obvious.")
@@ -32,7 +35,7 @@ def setting_values(given: Mapping[str, Any]) -> dict[str, Any]:
     """The settings among a command's arguments. Flags win over --set."""
     from bemps_core.settings import Settings
 
-    plurals = {"strategy": "strategies", "feature_column": "feature_columns", "show_column": "show_columns"}
+    plurals = {"strategy": "strategies"} | {f"{of}_column": f"{of}_columns" for of in ("feature", "show", "suggestion")}
     flags = {plurals.get(key, key): value for key, value in given.items() if value is not None}
     others = {key.replace("-", "_"): value for key, value in assignments(flags.get("others", []), "--set").items()}
     return others | {key: flags[key] for key in Settings.model_fields if key in flags}

@@ -24,6 +24,9 @@ Data = Annotated[str, Argument(metavar="DATA", help="A file, a folder with train
 Focus = Annotated[str | None, Option(metavar="CLASS", help="The class that matters most.")]
 Shown = Annotated[list[str] | None, Option(metavar="NAME", help="Repeatable. Show annotators this column too.")]
 CoverAll = Annotated[bool | None, Option("--cover-all", help="Choose from all of a large pool, not a growing part.")]
+ShowSuggestions = Annotated[
+    bool | None, Option("--show-suggestions", help="Let annotators see them, except on rows that measure accuracy.")
+]
 Pair = tuple[str, str] | None
 
 
@@ -39,6 +42,8 @@ def init(
     label_column: options.Column = None,
     id_column: options.Column = None,
     feature_column: options.FeatureColumns = None,
+    suggestion_column: options.SuggestionColumns = None,
+    show_suggestions: ShowSuggestions = None,
     batch_size: options.BatchSize = None,
     budget: options.Budget = None,
     preset: options.Preset = None,
@@ -78,6 +83,7 @@ def next_batch(
     new: Annotated[bool, Option("--new", help="Issue another batch although one is open.")] = False,
     focus: Focus = None,
     show_column: Shown = None,
+    show_suggestions: ShowSuggestions = None,
     cover_all: CoverAll = None,
     dask_address: options.DaskAddress = None,
     others: options.Others = None,
@@ -90,7 +96,7 @@ def next_batch(
     from bemps_core.settings import Settings
 
     request = Request(new, search, second_look, audit=audit, new_rows=new_rows)
-    job, flags = _open(project), Settings.parse(values)
+    job, flags = open_project(project), Settings.parse(values)
     # Prefect takes seconds to start, and an open batch has no need of it.
     outcome, files = job.open_batch(job.settings(flags), request)
     print_outcome(outcome, as_messages=True)
@@ -126,7 +132,7 @@ def add_labels(
 ) -> None:
     """Take in answered batch files."""
 
-    outcome = _open(project).add_labels(files, annotator, new_classes, force, Reading(sheet, header, encoding))
+    outcome = open_project(project).add_labels(files, annotator, new_classes, force, Reading(sheet, header, encoding))
     outcome.notes = outcome.notes or ["No answers were found."]
     _finish(outcome)
 
@@ -140,7 +146,7 @@ def retract(
     """Take back a file's answers, or a person's. Those that they replaced count again."""
     from bemps.cli.status import print_lines
 
-    print_lines(*_open(project).retract(file, annotator))
+    print_lines(*open_project(project).retract(file, annotator))
 
 
 @commands.command()
@@ -148,13 +154,14 @@ def restore(project: Folder) -> None:
     """Rebuild a journal that is damaged or missing, from its copies."""
     from bemps.cli.status import print_lines
 
-    print_lines(*_open(project).restore())
+    print_lines(*open_project(project).restore())
 
 
 @commands.command()
 def add_data(
     project: Folder,
     data: Data,
+    suggestion_column: options.SuggestionColumns = None,
     sheet: options.Sheet = None,
     header: options.Header = None,
     encoding: options.Encoding = None,
@@ -163,7 +170,7 @@ def add_data(
     from bemps.cli.display import showing_progress
 
     with showing_progress():
-        outcome = _open(project).add_data(data, reading=Reading(sheet, header, encoding))
+        outcome = open_project(project).add_data(data, True, Reading(sheet, header, encoding), suggestion_column or ())
     _finish(outcome)
 
 
@@ -178,9 +185,9 @@ def cancel(
     if queue and batch is not None:
         raise UserError("Pass a BATCH or --queue, not both.")
     if queue:
-        print(f"Emptied the page's queue of {counted(_open(project).cancel_queue(), 'row')}.")
+        print(f"Emptied the page's queue of {counted(open_project(project).cancel_queue(), 'row')}.")
     else:
-        number, rows = _open(project).cancel(batch)
+        number, rows = open_project(project).cancel(batch)
         print(f"Cancelled batch {number}, with {counted(rows, 'row')} unanswered.")
 
 
@@ -196,7 +203,7 @@ def classes(
     """List the classes, or change them. No answer is lost."""
     from bemps.cli.status import print_classes
 
-    print_classes(_open(project).change_classes(add or [], describe, rename, merge, focus))
+    print_classes(open_project(project).change_classes(add or [], describe, rename, merge, focus))
 
 
 @commands.command()
@@ -204,7 +211,7 @@ def status(project: Folder, as_json: Annotated[bool, Option("--json", help="For 
     """Show the progress, the estimated accuracy, and whether to go on."""
     from bemps.cli.status import print_status
 
-    facts = (job := _open(project)).status()
+    facts = (job := open_project(project)).status()
     if as_json:
         print(json.dumps(facts, indent=2))
     else:
@@ -253,7 +260,7 @@ def evaluate(
     if drop:
         from bemps.cli.status import print_lines
 
-        print_lines(_open(project).drop_gold())
+        print_lines(open_project(project).drop_gold())
         return
     from bemps.cli.evaluate import evaluate
     from bemps_core.gold.rows import GoldSource
@@ -285,7 +292,7 @@ def export(
     results.export(project, labels, answers, model, register_as, fine_tune, base, force)
 
 
-def _open(folder: Path) -> "Project":
+def open_project(folder: Path) -> "Project":
     from bemps_core.project.project import Project
 
     return Project(folder)

@@ -45,7 +45,7 @@ class PrefectRunner(Runner):
         from bemps.tasks.project import publish_status, register_model
 
         publish_status(snapshot)
-        if self.register_as and snapshot.training.state.can_learn:
+        if self.register_as and snapshot.training.can_learn:
             # The batch is out, so a failure here is the task's alone.
             register_model(snapshot, self.register_as, return_state=True)
 

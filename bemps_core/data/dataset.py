@@ -16,6 +16,7 @@ from bemps_core.data.labels import class_names, merged_spellings, read_labels, r
 from bemps_core.data.reading import AS_FOUND, Reading
 from bemps_core.data.schema import Columns, find_columns, read_ids
 from bemps_core.data.sources import Source, Split, has_column, read_source, read_split
+from bemps_core.data.suggestions import read_suggestions, without_suggestions
 from bemps_core.data.values import fingerprints, fold
 from bemps_core.errors import UserError, counted, listed
 
@@ -30,6 +31,8 @@ class LabelledRows:
     ids: list[str]
     inputs: pd.DataFrame
     labels: list[str]
+    places: pd.Index
+    """In their file."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,8 @@ class Dataset:
     test: LabelledRows
     classes: list[str]
     notes: list[str]
+    suggestions: dict[str, pd.Series]
+    """By source, the places in `classes` that it names, under the positions of the pool's rows."""
 
 
 def load_dataset(
@@ -52,6 +57,7 @@ def load_dataset(
     label_column: str | None = None,
     id_column: str | None = None,
     feature_columns: Sequence[str] | None = None,
+    suggestion_columns: Sequence[str] = (),
     pool_size: int | None = None,
     test_size: int | None = None,
     test_share: float = 0.2,
@@ -66,7 +72,9 @@ def load_dataset(
     reading = reading.expecting(text_column, label_column, id_column, feature_columns)
     found = read_source(source, reading)
     train, origin = tasks(found.train, label_column)[0], found.train.origin
-    columns = find_columns(train, text_column, label_column, id_column, feature_columns, True, found.label_column)
+    named = text_column, label_column, id_column, feature_columns
+    suggesting, others = without_suggestions(train, suggestion_columns, *named)
+    columns = find_columns(others, *named, True, found.label_column)
     assert columns.label
     require_classes(read_labels(train, columns.label, [], classes), origin)
     notes = [*train.notes, *columns.notes]
@@ -107,7 +115,9 @@ def load_dataset(
         notes.append(f"The test set has classes that the pool lacks and no model can find: {listed(unknown)}.")
     if shared := np.isin(fingerprints(held.inputs), fingerprints(pool.inputs)).sum():
         notes.append(f"The test set has {counted(shared, 'row')} also in the pool, which flatters the scores.")
-    return Dataset(found.name, "text" if columns.text else "table", pool, held, classes, notes)
+    cells, numbers = train.frame.loc[pool.places].reset_index(drop=True), {name: n for n, name in enumerate(classes)}
+    suggestions = {name: read_suggestions(cells[name], numbers, origin, notes) for name in suggesting}
+    return Dataset(found.name, "text" if columns.text else "table", pool, held, classes, notes, suggestions)
 
 
 def _sample_mask(rows: int, size: int) -> np.ndarray:
@@ -193,7 +203,8 @@ def _read_rows(
             notes.append(f"{split.origin}: dropped {counted(gap.sum(), 'row')} with {cause}.")
     kept = Split(split.origin, split.frame[keep])
     inputs = texts[keep].to_frame("text") if columns.text else read_features(kept, types, notes)
-    return LabelledRows(_read_ids(kept, columns.id, id_prefix), inputs.reset_index(drop=True), labels[keep].tolist())
+    ids = _read_ids(kept, columns.id, id_prefix)
+    return LabelledRows(ids, inputs.reset_index(drop=True), labels[keep].tolist(), kept.frame.index)
 
 
 def _read_ids(split: Split, column: str | None, prefix: str) -> list[str]:
@@ -204,7 +215,7 @@ def _read_ids(split: Split, column: str | None, prefix: str) -> list[str]:
 
 def _take(rows: LabelledRows, mask: np.ndarray) -> LabelledRows:
     inputs = rows.inputs[mask].reset_index(drop=True)
-    return LabelledRows(list(compress(rows.ids, mask)), inputs, list(compress(rows.labels, mask)))
+    return LabelledRows(list(compress(rows.ids, mask)), inputs, list(compress(rows.labels, mask)), rows.places[mask])
 
 
 def _hold_out(rows: LabelledRows, share: float, origin: str, notes: list[str]) -> tuple[LabelledRows, LabelledRows]:

@@ -112,7 +112,8 @@ def read_labels(
         )
     labels = as_labels(cells)
     limits.CLASSES.check(len(values := labels.dropna().unique()), what := f'{split.origin}: the label "{column}"')
-    limits.CLASS_NAME.check(labels.str.len().fillna(0).max(), what)
+    fix = f"{limits.CLASS_NAME.fix} If these are a language model's answers, name the column with --suggestion-column."
+    limits.CLASS_NAME._replace(fix=fix).check(labels.str.len().fillna(0).max(), what)
     if gaps := placeholders(values, classes, are_all):
         notes.append(
             f"{split.origin}: {listed(sorted(gaps))} is taken to mean no label, in "

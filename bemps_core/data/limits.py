@@ -31,6 +31,7 @@ CELLS = Limit(10**9, "cells", _SAMPLE)
 GAPS = Limit(2 * 10**7, "more cells than it has bytes", "Look for a stray cell far to the right of the table.")
 NESTING = Limit(50, "levels of nesting", "Flatten the rows.")
 CLASSES = Limit(2000, "classes", "Check that the label column is the right one, or group the classes.")
+SOURCES = Limit(20, "sources of suggestions", "Drop the worst with bemps add-suggestions --drop NAME.")
 CLASS_NAME = Limit(500, "characters in a class's name", "Put the rest in its description.")
 
 _NOT_A_BRACKET = re.compile(r'(?:"(?:[^"\\]+|\\.?)*+"?|[^][{}"]+)++')

@@ -13,7 +13,7 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_datetime64_any_dtype, is_numeric_dtype
+from pandas.api.types import is_datetime64_any_dtype, is_float_dtype, is_numeric_dtype
 
 DecimalMark = Literal[".", ","]
 Kind = Literal["number", "date"]
@@ -196,6 +196,17 @@ def fingerprints(inputs: pd.DataFrame) -> np.ndarray:
     # Hashing copies each text into a Python string, so it takes a few at a time.
     chunks = (hashable[start : start + _HASHED_AT_ONCE] for start in range(0, max(1, len(hashable)), _HASHED_AT_ONCE))
     return np.concatenate([pd.util.hash_pandas_object(chunk, index=False, categorize=False) for chunk in chunks])
+
+
+def row_keys(inputs: pd.DataFrame) -> pd.Series:
+    """Equal for rows that differ only in letter case, in spacing, or in digits too late for a learner to read."""
+
+    def coarse(cells: pd.Series) -> pd.Series:
+        if isinstance(cells.dtype, pd.StringDtype):
+            return cells.map(fold, na_action="ignore").astype("str")
+        return cells.astype(np.float32) if is_float_dtype(cells) else cells
+
+    return pd.Series(fingerprints(pd.DataFrame({name: coarse(cells) for name, cells in inputs.items()})), inputs.index)
 
 
 def guarded(text: str) -> str:

@@ -48,6 +48,8 @@ class Vectors:
     """[rows, vocabulary]; a table's vocabulary is empty."""
     prior: TextPrior | None = None
     """Only a whole pool of texts has one."""
+    students: Floats | None = None
+    """The logits of each source's student, if there are suggestions: [rows, sources × classes]."""
 
     @classmethod
     def of(cls, dense: Floats) -> Self:
@@ -57,22 +59,29 @@ class Vectors:
     def load(cls, arrays: Arrays) -> Self:
         shape = len(arrays["dense"]), int(arrays["vocabulary"][0])
         prior = TextPrior(*(arrays[name] for name in TextPrior._fields)) if "blocks" in arrays else None
-        return cls(arrays["dense"], csr_array(tuple(arrays[part] for part in _SPARSE_PARTS), shape=shape), prior)
+        ngrams = csr_array(tuple(arrays[part] for part in _SPARSE_PARTS), shape=shape)
+        return cls(arrays["dense"], ngrams, prior, arrays.get("students"))
 
     def arrays(self) -> Arrays:
         arrays = {"dense": self.dense, "vocabulary": np.array(self.ngrams.shape[1:])}
         arrays |= {part: getattr(self.ngrams, part) for part in _SPARSE_PARTS}
+        arrays |= {} if self.students is None else {"students": self.students}
         return arrays | (self.prior._asdict() if self.prior else {})
 
     @property
     def tensor(self) -> Tensor:
         return torch.from_numpy(self.dense)
 
+    @property
+    def student_logits(self) -> Tensor:
+        return torch.zeros(len(self), 0) if self.students is None else torch.from_numpy(self.students)
+
     def __len__(self) -> int:
         return len(self.dense)
 
     def __getitem__(self, rows: Any) -> "Vectors":
-        return Vectors(self.dense[rows], self.ngrams[rows])
+        students = None if self.students is None else self.students[rows]
+        return Vectors(self.dense[rows], self.ngrams[rows], students=students)
 
 
 @dataclass(frozen=True)
@@ -107,21 +116,14 @@ class Featurized(NamedTuple):
     test: Features
     truncated: int = 0
     """The pool's texts that are longer than the encoder reads."""
+    suggested: Floats | None = None
+    """The pool's suggestions, with each source weighed by how well it can be learnt: [rows, classes]."""
 
 
 class Featurizer(ABC):
     """Rows are a frame with the one column `text`, or with a table's features."""
 
     encoder: "Encoder | None"
-
-    @classmethod
-    @abstractmethod
-    def fit(cls, encoder: Any, pool: "pd.DataFrame", test: "pd.DataFrame", classes: Sequence[str]) -> Featurized:
-        """Learn from the pool alone, and transform both. `classes` says what each class means, in words."""
-
-    @classmethod
-    @abstractmethod
-    def load(cls, encoder: Any, arrays: Arrays) -> Self: ...
 
     @abstractmethod
     def arrays(self) -> Arrays: ...
@@ -136,3 +138,16 @@ class Featurizer(ABC):
 
     def without_ngrams(self) -> "Featurizer":
         return self
+
+
+class PoolFeaturizer(Featurizer):
+    """One that is made from the rows alone."""
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, encoder: Any, pool: "pd.DataFrame", test: "pd.DataFrame", classes: Sequence[str]) -> Featurized:
+        """Learn from the pool alone, and transform both. `classes` says what each class means, in words."""
+
+    @classmethod
+    @abstractmethod
+    def load(cls, encoder: Any, arrays: Arrays) -> Self: ...

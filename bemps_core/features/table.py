@@ -22,7 +22,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bemps_core.features.base import Arrays, Featurized, Featurizer, Vectors
+from bemps_core.features.base import Arrays, Featurized, PoolFeaturizer, Vectors
 
 Values = NDArray[np.float64]
 
@@ -40,7 +40,7 @@ _FARTHEST = 8
 
 
 @dataclass(frozen=True)
-class TableFeaturizer(Featurizer):
+class TableFeaturizer(PoolFeaturizer):
     """Its features are centred."""
 
     scaling: dict[str, Any]

@@ -13,7 +13,7 @@ from torch.nn.functional import normalize
 
 from bemps_core.encoders.tokenising import tokenise
 from bemps_core.encoders.transformer import Encoder
-from bemps_core.features.base import Arrays, Featurized, Featurizer, Floats, TextPrior, Tokens, Vectors, pool_sample
+from bemps_core.features.base import Arrays, Featurized, Floats, PoolFeaturizer, TextPrior, Tokens, Vectors, pool_sample
 from bemps_core.features.ngrams import Ngrams, fit_ngrams, weigh_ngrams
 
 _WIDTH = 384
@@ -43,7 +43,7 @@ class Block(NamedTuple):
 
 
 @dataclass(frozen=True)
-class TextFeaturizer(Featurizer):
+class TextFeaturizer(PoolFeaturizer):
     encoder: Encoder
     ngrams: Ngrams
     blocks: list[Block]
@@ -105,7 +105,7 @@ class TextFeaturizer(Featurizer):
 
 
 @dataclass(frozen=True)
-class TokenFeaturizer(Featurizer):
+class TokenFeaturizer(PoolFeaturizer):
     """It has nothing to learn."""
 
     encoder: Encoder

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from bemps_core.data.values import row_keys
 from bemps_core.errors import StorageError, UserError, counted
 from bemps_core.gold.figures import measure
 from bemps_core.gold.overlap import Overlap
-from bemps_core.gold.rows import GoldSet, GoldSource, matched, read_gold, row_keys
+from bemps_core.gold.rows import GoldSet, GoldSource, matched, read_gold
 from bemps_core.gold.summary import DAMAGED, RECORDED
 from bemps_core.progress import log
 from bemps_core.project.answers.files import digest_if_readable
@@ -99,7 +100,7 @@ def measure_gold(snapshot: "Snapshot") -> None:
 def record_score(training: "Training", facts: dict[str, Any] | None = None) -> None:
     """Put the figures on the kept set in the journal, unless they are there. `facts` spares measuring again."""
     state = training.project.journal.read()
-    if not (gold := state.gold) or not training.state.can_learn:
+    if not (gold := state.gold) or not training.can_learn:
         return
     model = digest(training.digest, list(training.state.classes.names.items()))
     try:

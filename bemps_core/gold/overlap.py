@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from bemps_core.gold.rows import GoldSet, row_keys
+from bemps_core.data.values import row_keys
+from bemps_core.gold.rows import GoldSet
 
 if TYPE_CHECKING:
     from bemps_core.project.training import Training

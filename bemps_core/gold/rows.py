@@ -5,14 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_float_dtype
 
 from bemps_core.data.exports import tasks
 from bemps_core.data.inputs import read_inputs
 from bemps_core.data.labels import class_names, plain, read_labels, several_classes
 from bemps_core.data.reading import AS_FOUND, Reading
 from bemps_core.data.sources import Split, column_named, read_source
-from bemps_core.data.values import as_text, fingerprints, fold
+from bemps_core.data.values import as_text, row_keys
 from bemps_core.errors import UserError, listed
 from bemps_core.gold.columns import find_columns
 from bemps_core.gold.summary import left_out_notes
@@ -41,17 +40,6 @@ class GoldSet:
     """What a person can read of the inputs."""
     left_out: dict[str, int]
     """The file's other rows, by cause."""
-
-
-def row_keys(inputs: pd.DataFrame) -> pd.Series:
-    """Equal for rows that differ only in letter case, in spacing, or in digits too late for a learner to read."""
-
-    def coarse(cells: pd.Series) -> pd.Series:
-        if isinstance(cells.dtype, pd.StringDtype):
-            return cells.map(fold, na_action="ignore").astype("str")
-        return cells.astype(np.float32) if is_float_dtype(cells) else cells
-
-    return pd.Series(fingerprints(pd.DataFrame({name: coarse(cells) for name, cells in inputs.items()})), inputs.index)
 
 
 def matched(labels: pd.Series, classes: Classes) -> pd.Series:

@@ -98,6 +98,8 @@ class Learner(ABC):
     """A network needs a process to itself while it trains."""
     learns_features: ClassVar[bool] = False
     """Whether strategies get their features from `Fitted.embed`, rather than those that it was given."""
+    reads_students: ClassVar[bool] = False
+    """Whether it learns from a machine's suggestions, by way of `Vectors.students`. It must then do without labels."""
 
     @abstractmethod
     def fit(self, features: Any, labels: Labels, seed: int, member: int) -> Fitted:
@@ -171,7 +173,7 @@ def member_generator(seed: int, labels: Labels, member: int) -> np.random.Genera
     return np.random.default_rng([seed, len(labels), member])
 
 
-def class_ceilings(labels: Labels) -> Floats:
+def class_ceilings(labels: Labels, has_suggestions: bool = False) -> Floats:
     """The highest probability that each class may get: [classes].
 
     A class's name, or a single label that may be a slip, can claim a whole cluster of rows that no other label is near.
@@ -180,12 +182,15 @@ def class_ceilings(labels: Labels) -> Floats:
     A class with n labels, where n is few and under half of an even share, gets (n + 1) / (n + 2). Those with none
     get less if the labels suggest that they are rare: the chance that the next row is of any of them is about the
     share of labels that are alone in their class (Good 1953), and that is set against their even share.
+    Suggestions count as one label of every class.
     """
     counts = np.bincount(labels.targets, minlength=labels.classes)
     ceilings = np.where((counts <= _FEW) & (counts < counts.mean() / 2), (counts + 1) / (counts + 2), 1)
     if (unseen := counts == 0).any():
         missing = ((counts == 1).sum() + 1) / (len(labels) + 1)
         ceilings[unseen] = min(0.5, missing / unseen.mean())
+    if has_suggestions:
+        ceilings = ceilings.clip(min=2 / 3) if labels else np.ones(labels.classes)
     return ceilings.astype(np.float32)
 
 

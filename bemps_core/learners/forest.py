@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ from bemps_core.learners.estimators import (
     round_thresholds,
     trees_of,
 )
+from bemps_core.learners.stacking import Stacked, stack
 from bemps_core.plugins import load_plugin, require_source
 
 
@@ -84,7 +85,16 @@ class Forest(Learner):
     rounds_thresholds: bool = True
     """Format 1's forests did not, and are fitted again as they were."""
 
-    def fit(self, features: Vectors, labels: Labels, seed: int, member: int) -> FittedEstimator:
+    reads_students: ClassVar[bool] = True
+
+    def fit(self, features: Vectors, labels: Labels, seed: int, member: int) -> Fitted:
+        fitted = self._fit_to_labels(features, labels, seed, member)
+        if features.students is None:
+            return fitted
+        smaller = replace(self, trees=-(-self.trees // 4), rounds_thresholds=False)
+        return stack(fitted, lambda some: smaller._fit_to_labels(features, some, seed, member), features, labels)
+
+    def _fit_to_labels(self, features: Vectors, labels: Labels, seed: int, member: int) -> FittedEstimator:
         generator, training = member_generator(seed, labels, member), labels
         if member and self.classifier:
             training, _ = labels.split(generator)
@@ -102,10 +112,13 @@ class Forest(Learner):
         return FittedEstimator(estimator, features.dense[labels.rows], labels, np.unique(training.targets))
 
     def load(self, arrays: Arrays, seed: int, member: int) -> Fitted:
+        return Stacked.around(self._load_own(arrays, seed, member), arrays)
+
+    def _load_own(self, arrays: Arrays, seed: int, member: int) -> Fitted:
         if "is_seen" in arrays:
             return StoredEstimator(arrays, arrays["is_seen"])
         labels = Labels(np.arange(len(arrays["rows"])), arrays["targets"], int(arrays["classes"][0]))
-        return self.fit(Vectors.of(arrays["rows"]), labels, seed, member)
+        return self._fit_to_labels(Vectors.of(arrays["rows"]), labels, seed, member)
 
     def check(self) -> None:
         self.estimator()

@@ -1,6 +1,7 @@
 """A project's round, from its labels to its next batch: the steps, and their order."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bemps_core import progress
+from bemps_core.acquisition.strategies import find_strategy
 from bemps_core.errors import UserError, counted
 from bemps_core.gold.kept import gold_folds, measure_gold
 from bemps_core.plugins import plugin_source
@@ -23,6 +25,7 @@ from bemps_core.project.journal.state import JournalState
 from bemps_core.project.pool import CHUNK, StoredPool, holding_words
 from bemps_core.project.status.estimate import estimate_folds, free_draw, record_estimate
 from bemps_core.project.subset import draw
+from bemps_core.project.suggestions.store import SuggestionStore
 from bemps_core.project.training import Snapshot, Training
 from bemps_core.report.project import write_project_report
 from bemps_core.round.runner import Runner
@@ -33,6 +36,7 @@ from bemps_core.round.views import encode, truncation_notes
 from bemps_core.settings import Settings, idle_settings
 from bemps_core.storage.cache import load_one
 
+_USUAL_BUDGET = 1000
 _UNSURE, _LIKELIEST = 4000, 2000
 """What screening keeps: the rows with the smallest margins, and the likeliest of each class, in all."""
 
@@ -61,8 +65,10 @@ def next_batch(project: ProjectFolder, settings: Settings, request: Request, run
         raise UserError("--new-rows audits the rows of the latest bemps add-data, and none have been added.")
     cluster = runner.cluster(settings, project.cache.resolve())
     training = encoded(snapshot := runner.run(cover_pool, project.path, settings, cluster, request))
+    if training.state.suggesters and not training.recipe.learner.reads_students:
+        log.warning("This learner does not learn from suggestions. Those of the fast and forest presets do.")
     unseen = len(training.beyond)
-    if unseen and training.state.can_learn and not (request.search or request.audit):
+    if unseen and training.can_learn and not (request.search or request.audit):
         screening = replace(training.round, name=f"{training.round.name} · screening", predicts_pool=True)
         runner.round(screening, training.recipe, settings)
         training, unseen = encoded(snapshot := runner.run(screen_pool, snapshot)), 0
@@ -83,7 +89,9 @@ def train(project: ProjectFolder, settings: Settings, runner: Runner) -> Trainin
         name = f"{training.state.name} · model"
         return replace(training.round, name=name, fits_model=True, predicts_pool=True, folds=folds)
 
-    state = wanted(training := Snapshot.of(project, settings.without_cluster()).training)
+    training = Snapshot.of(project, settings.without_cluster()).training
+    training.state.require_labels(or_suggestions=training.can_learn)
+    state = wanted(training)
     # A cluster is looked for only if there is work for it. Its device is part of a network's name in the cache.
     if not state.is_trained() and (cluster := runner.cluster(settings, project.cache.resolve())):
         state = wanted(training := Snapshot.of(project, settings, cluster).training)
@@ -95,7 +103,7 @@ def train(project: ProjectFolder, settings: Settings, runner: Runner) -> Trainin
 def doubted_rows(project: ProjectFolder, settings: Settings, most: int, runner: Runner) -> list[str]:
     """The labelled rows that a second look would ask, for a page that lists them. The caller holds the lock."""
     training = Snapshot.of(project, settings, runner.cluster(settings, project.cache.resolve())).training
-    if not training.state.can_learn:
+    if not training.state.has_two_classes:
         return []
     wanted = replace(
         training.round,
@@ -168,13 +176,14 @@ def issue_batch(snapshot: Snapshot, request: Request, plan: Plan, chosen: Path |
     elif chosen:
         reasons |= dict.fromkeys(training.ids[load_one(chosen, "rows")], "chosen")
     record_estimate(training, plan.draw)
-    guesses = _guesses(training, reasons) if request.to_page and training.state.can_learn else {}
+    guesses = _guesses(training, reasons) if request.to_page and training.can_learn else {}
+    shown = _shown_suggestions(training, reasons) if settings.show_suggestions else {}
     with project.journal.writing() as (state, record):
         number, reasons = next_number(project, state), _still_wanted(state, reasons, settings.budget)
         if reasons and request.to_page:
-            record_queue(state, record, number, reasons, guesses)
+            record_queue(state, record, number, reasons, guesses, shown)
         elif reasons:
-            record_batch(state, record, number, reasons, settings)
+            record_batch(state, record, number, reasons, settings, shown)
     training.prune()
     files = open_files(project, settings, number) if reasons else []
     if reasons:
@@ -194,7 +203,7 @@ class _Planner:
         self.draw, self.size = free_draw(training), self.settings.batch_size
         self.free = ~training.ids.isin(self.state.taken)
         # A misspelt column must fail now, not once the batch is in the journal.
-        shown_rows(training.pool, self.state.layout, [], self.settings.show_columns)
+        shown_rows(training.pool, self.state, [], self.settings.show_columns)
 
     @property
     def room(self) -> int:
@@ -212,7 +221,7 @@ class _Planner:
             folds = training.folds(training.labels.rows)
         else:
             wanted = self._usual()
-        if self.state.can_learn:
+        if training.can_learn:
             folds = tuple(dict.fromkeys(folds + estimate_folds(training, self.draw) + gold_folds(training)))
             wanted = replace(wanted or training.round, predicts_pool=True, folds=folds)
         return Plan(self.reasons, self.draw, self.size, wanted)
@@ -246,7 +255,10 @@ class _Planner:
             self.free[alike] = False
         if not (room := min(self.room, int(self.free.sum()))):
             return None
-        if not state.can_learn:
+        # Members that have only the suggestions to learn from all agree.
+        if not (
+            state.has_two_classes or (training.can_learn and "members" not in find_strategy(training.strategy).needs)
+        ):
             view, seed = training.view(training.vector_view), training.seed + 1000 * state.round
             self._add(typical_rows(view, np.flatnonzero(self.free), room, seed), "chosen")
             return None
@@ -279,6 +291,18 @@ def _still_wanted(state: JournalState, reasons: dict[str, Reason], budget: int |
     again = [row for row, why in reasons.items() if row in still.get(why, ()) and row not in pending]
     fresh = [row for row in reasons if row not in pending and row not in state.answers and row not in again]
     return {row: reasons[row] for row in again + fresh[: budget and max(0, budget - state.spent)]}
+
+
+def _shown_suggestions(training: Training, reasons: dict[str, Reason]) -> dict[str, dict[str, Sequence[int]]]:
+    """None on the random rows, nor on those that the random sample is likely to reach later."""
+    settings, state = training.settings, training.project.journal.read()
+    ahead = min(math.ceil(settings.random_share * (settings.budget or _USUAL_BUDGET)), state.distinct // 3)
+    hidden = {*state.drawn, *training.ids[training.sample[:ahead]], *training.ids[training.frequent]}
+    shown: dict[str, dict[str, Sequence[int]]] = {}
+    for source, named in SuggestionStore(training.project).of(state, reasons.keys() - hidden).items():
+        for row, classes in named.items():
+            shown.setdefault(row, {})[source] = classes
+    return shown
 
 
 def _guesses(training: Training, reasons: dict[str, Reason]) -> dict[str, tuple[int, float]]:

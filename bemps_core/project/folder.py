@@ -31,6 +31,7 @@ class ProjectFolder:
         self.batches, self.inbox, self.cache = self.path / "batches", self.path / "inbox", self.path / "cache"
         self.new_rows, self.set_aside = self.path / "new-rows", self.path / "set-aside"
         self.gold = self.path / "kept-gold-set.parquet"
+        self.suggestions = self.path / "suggestions.sqlite"
         self.snapshots = self.journal.copy.parent
         self.mlflow_page = self.cache / "mlflow-page.txt"
         """Where MLflow's UI shows the project. It is empty if MLflow missed the last round."""

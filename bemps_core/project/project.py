@@ -23,12 +23,14 @@ from bemps_core.project.journal import classes
 from bemps_core.project.journal.state import JournalState
 from bemps_core.project.pool import StoredPool
 from bemps_core.project.status import reason_to_wait
+from bemps_core.project.suggestions.store import SuggestionStore
 from bemps_core.report.project import write_project_report
 from bemps_core.round.runner import HERE, Runner
 from bemps_core.settings import Settings
 
 if TYPE_CHECKING:
     from bemps_core.gold.rows import GoldSource
+    from bemps_core.project.suggestions.asking import Question
     from bemps_core.project.training import Training
 
 Pair = tuple[str, str]
@@ -68,11 +70,36 @@ class Project(ProjectFolder):
         return cls(path), outcome
 
     @_reported
-    def add_data(self, data: str | pd.DataFrame, new_classes: bool = True, reading: Reading = AS_FOUND) -> Outcome:
+    def add_data(
+        self,
+        data: str | pd.DataFrame,
+        new_classes: bool = True,
+        reading: Reading = AS_FOUND,
+        suggestion_columns: Sequence[str] = (),
+    ) -> Outcome:
         """Add the rows that the pool lacks."""
         from bemps_core.project.rows import add_data
 
-        return add_data(self, data, new_classes, reading)
+        return add_data(self, data, new_classes, reading, suggestion_columns)
+
+    @_reported
+    def add_suggestions(
+        self, data: str | pd.DataFrame, columns: Sequence[str], source: str | None, reading: Reading = AS_FOUND
+    ) -> list[str]:
+        from bemps_core.project.suggestions.adding import add_suggestions
+
+        return add_suggestions(self, data, columns, source, reading)
+
+    @_reported
+    def drop_suggestions(self, source: str) -> str:
+        return SuggestionStore(self).drop(source)
+
+    @_reported
+    def suggest(self, question: "Question", confirm: Callable[[str], None]) -> list[str]:
+        """Ask a language model for suggestions. `confirm` is first told what will be sent where, and may raise."""
+        from bemps_core.project.suggestions.asking import ask
+
+        return ask(self, question, confirm)
 
     @_reported
     def add_labels(
@@ -191,7 +218,7 @@ class Project(ProjectFolder):
     @contextmanager
     def trained(self, runner: Runner = HERE) -> Iterator["Training"]:
         """For its `model` and its `predictions`. Afterwards, the estimate and the report are of that model too."""
-        self.journal.read().require_labels()
+        self.journal.read().require_labels(or_suggestions=True)
         settings = self.settings()
         from bemps_core.gold.kept import record_score
         from bemps_core.project.advance import train

@@ -1,6 +1,7 @@
 """Making a project from a file or a DataFrame, and adding rows to it."""
 
 import re
+import shlex
 import uuid
 from collections import Counter
 from collections.abc import Sequence
@@ -25,11 +26,13 @@ from bemps_core.data.labels import (
 from bemps_core.data.reading import AS_FOUND, Reading
 from bemps_core.data.schema import ID_NAMES, TEXT_NAME, find_columns, is_unrelated, read_ids
 from bemps_core.data.sources import Source, Split, column_named, has_column, read_source
+from bemps_core.data.suggestions import without_suggestions
 from bemps_core.data.values import as_text, fingerprints, fold
 from bemps_core.encoders.language import with_fitting_model
 from bemps_core.errors import UserError, counted, listed
 from bemps_core.project.answers.files import AnswerFile, Reply, digest_if_readable
 from bemps_core.project.answers.intake import Intake, Outcome
+from bemps_core.project.batches.columns import shown_rows
 from bemps_core.project.drift import compare_added
 from bemps_core.project.folder import JOURNAL, ProjectFolder
 from bemps_core.project.journal import Journal, events
@@ -37,6 +40,7 @@ from bemps_core.project.journal.classes import NewClasses, add_class, describe_c
 from bemps_core.project.journal.events import Layout
 from bemps_core.project.journal.state import JournalState
 from bemps_core.project.pool import OURS, PoolRows, StoredPool
+from bemps_core.project.suggestions import adding
 from bemps_core.settings import COLUMNS, READING, Settings, check_for_project, check_suitable
 from bemps_core.storage.atomic import scratch
 from bemps_core.trust import risks, trust
@@ -109,6 +113,7 @@ def asked_as(ids: pd.Series, inputs: pd.DataFrame, is_apart: pd.Series) -> pd.Se
     return first.mask(is_apart, ids).where(inputs.notna().any(axis="columns"))
 
 
+_NEARLY_ALL = 0.9
 _ALWAYS_SAVED = ("preset", "batch_size", "random_share", "format", "annotators")
 
 
@@ -125,7 +130,9 @@ def create(path: Path, data: str | pd.DataFrame, settings: Settings, classes: Se
             raise UserError(f"{split.origin} is empty. Give it at least one row and one column.")
         settings = _with_index_as_id(settings, naming_index(data), split)
     notes = [*split.notes, *_unread(source)]
-    layout = _find_layout(split, settings, source.label_column, classes, notes)
+    named = [settings.label_column, settings.id_column, settings.feature_columns, settings.text_column]
+    suggesting, others = without_suggestions(split, settings.suggestion_columns, *named)
+    layout = _find_layout(others, settings, source.label_column, classes, notes)
     shown = [column_named(split, name) for name in settings.show_columns]
     inputs = read_inputs(split, layout.text, layout.features, notes)
     if inputs.isna().all(axis=None):
@@ -149,7 +156,8 @@ def create(path: Path, data: str | pd.DataFrame, settings: Settings, classes: Se
             record(events.Creation(id=uuid.uuid4().hex, name=path.resolve().name, layout=asdict(layout)))
             for name in classes:
                 add_class(state, record, name)
-        outcome, _ = _append(project, None, split, votes, inputs, _digest(data))
+        outcome, _ = _append(project, None, split, votes, inputs, _digest(data), suggesting)
+        shown_rows(StoredPool(project.pool), project.journal.read(), [], shown)
         with project.journal.writing() as (state, record):
             for name, description in settings.descriptions.items():
                 describe_class(state, record, name, description)
@@ -164,7 +172,13 @@ def create(path: Path, data: str | pd.DataFrame, settings: Settings, classes: Se
     for name in (name for name in names if uses[name] == 1):
         if meant := misspelt(name, names):
             outcome.notes.append(f'If "{name}" is a slip for "{meant}", join them with bemps classes --merge.')
-    outcome.notes[:0] = [*_describe(layout, split, shown, classes), *notes]
+    if layout.label and len(state.labels) >= _NEARLY_ALL * state.distinct:
+        outcome.notes.append(
+            f'The labels in "{layout.label}" count as people\'s, and leave next to nothing to ask. If a language '
+            "model, rules or an old system made them, make the project again with "
+            f"--suggestion-column {shlex.quote(layout.label)}."
+        )
+    outcome.notes[:0] = [*_describe(layout, split, shown, classes, suggesting), *notes]
     return outcome
 
 
@@ -187,7 +201,11 @@ def _move_in(draft: Path, path: Path) -> None:
 
 
 def add_data(
-    project: ProjectFolder, data: str | pd.DataFrame, new_classes: bool = True, reading: Reading = AS_FOUND
+    project: ProjectFolder,
+    data: str | pd.DataFrame,
+    new_classes: bool = True,
+    reading: Reading = AS_FOUND,
+    suggesting: Sequence[str] = (),
 ) -> Outcome:
     """Add the rows that the pool does not have yet, so a file can be added twice, or again once it has grown."""
     layout = project.journal.read().layout
@@ -201,7 +219,9 @@ def add_data(
         inputs = read_inputs(split, layout.text, pool.feature_types(layout.features), notes)
         if layout.text and (texts := _some(inputs["text"])):
             with_fitting_model(project.saved_settings(), texts, notes)
-        outcome, added = _append(project, pool.whole(), split, votes, inputs, digest, new_classes)
+        earlier = [name for name in state.suggestion_columns if has_column(split, name) and name != layout.label]
+        suggesting, _ = without_suggestions(split, [*earlier, *suggesting], layout.id, layout.text, layout.features)
+        outcome, added = _append(project, pool.whole(), split, votes, inputs, digest, suggesting, new_classes)
         outcome.notes += compare_added(project, state, added)
     outcome.notes[:0] = notes
     return outcome
@@ -223,22 +243,24 @@ def _digest(data: str | pd.DataFrame) -> str:
 def _find_layout(
     split: Split, settings: Settings, likely_label: str | None, classes: Sequence[str], notes: list[str]
 ) -> Layout:
-    columns = find_columns(
-        split, **settings.pick(*COLUMNS), needs_label=False, likely_label=likely_label, classes=classes
-    )
+    named = settings.text_column, settings.label_column, settings.id_column, settings.feature_columns
+    columns = find_columns(split, *named, needs_label=False, likely_label=likely_label, classes=classes)
     if columns.label and (labels := read_labels(split, columns.label, [], classes)).count() > 200:
         require_classes(labels, split.origin)
     notes += columns.notes
     return Layout(columns.id, columns.label, columns.text, feature_types(split, columns.features, notes))
 
 
-def _describe(layout: Layout, split: Split, shown: list[str], classes: Sequence[str]) -> list[str]:
-    used = {layout.id, layout.label, *layout.text, *layout.features, *shown}
+def _describe(
+    layout: Layout, split: Split, shown: list[str], classes: Sequence[str], suggesting: list[str]
+) -> list[str]:
+    used = {layout.id, layout.label, *layout.text, *layout.features, *shown, *suggesting}
     parts = {
         "Text": layout.text,
         "Features": list(layout.features),
         "Ids": [layout.id] if layout.id else [],
         "Labels": [layout.label] if layout.label else [],
+        "Suggestions": suggesting,
         "Also shown to annotators": shown,
         "Kept for the output, and hidden from annotators": [name for name in split.frame if name not in used],
         "Classes": list(classes),
@@ -253,15 +275,19 @@ def _append(
     votes: pd.DataFrame | None,
     inputs: pd.DataFrame,
     digest: str,
+    suggesting: Sequence[str],
     new_classes: bool = True,
 ) -> tuple[Outcome, pd.DataFrame]:
     """Also gives the inputs of the rows that were new.
 
-    `votes` are a labelling tool's annotations, which take the place of the rows' own labels.
+    `votes` are a labelling tool's annotations, which take the place of the rows' own labels. The `suggesting` columns
+    hold a machine's labels.
     """
     state, outcome = project.journal.read(), Outcome()
     layout, classes = state.layout, _spellings(state)
-    column = _label_column(split, layout, classes, old)
+    column = _label_column(without_suggestions(split, suggesting)[1], layout, classes, old)
+    sources = {name: split.frame[name] for name in suggesting}
+    suggested = adding.read(project, split.origin, sources, outcome.notes) if old and sources else {}
     votes = _read_votes(split, column, votes, classes, outcome)
     labels = votes["label"][~votes.index.duplicated()].reindex(split.frame.index)
     new = Incoming(split.origin, _own_columns(split, layout, old), inputs, labels)
@@ -269,13 +295,16 @@ def _append(
 
     known, old_labels = pd.Series(None, inputs.index, "str"), pd.Series(dtype="str")
     if old:
-        old_labels = _labels_as_they_came(old, layout, classes)
+        old_labels = _labels_as_they_came(old, state, classes)
         if given is None:
-            compared = [name for name in new.own if name in old.own and fold(name) != fold(column or "")]
+            answers = set(map(fold, [column or "", *suggesting]))
+            compared = [name for name in new.own if name in old.own and fold(name) not in answers]
             known = known_by_cells(old, old_labels, new, compared, bool(layout.text))
         else:
             known = given.where(pd.Index(old.ids).get_indexer(given) >= 0)
-            votes = votes.drop(edited_rows(old, new, given, outcome.notes).index, errors="ignore")
+            edited = edited_rows(old, new, given, outcome.notes).index
+            votes = votes.drop(edited, errors="ignore")
+            suggested = {source: named.drop(edited, errors="ignore") for source, named in suggested.items()}
     is_new, start = known.isna(), len(old.ids) if old else 0
     # A letter first, so that no spreadsheet reads a number or a date; the project's id, so that no other takes it.
     made = f"r{state.id[:5]}-" + (start + is_new.cumsum()).astype("str")
@@ -287,12 +316,19 @@ def _append(
         record(
             events.Data(source=Path(split.origin).name, rows=len(pool.ids), distinct=len(pool.places), digest=digest)
         )
+        for name in suggesting:
+            if fold(name) not in map(fold, state.suggestion_columns):
+                record(events.SuggestionColumn(name))
         policy: NewClasses = "unless misspelt" if state.classes.names else "always"
         intake = Intake(state, record, pool, policy if new_classes else "never", outcome=outcome)
         if column:
             cells = zip(votes.index, ids[votes.index], votes["label"], votes["note"], votes["annotator"], strict=True)
             replies = [Reply(f"data row {at + 1}", *reply) for at, *reply in cells]
             intake.take(AnswerFile(Path(split.origin).name, "", replies), from_data=True)
+    if sources:  # A new project's labels may have only now named its classes.
+        suggested = suggested or adding.read(project, split.origin, sources, outcome.notes)
+        rows = pool.asked_as.iloc[pool.ids.get_indexer(ids)].set_axis(ids.index)
+        outcome.notes += adding.save(project, split.origin, suggested, rows)
     outcome.notes.insert(0, _count_rows(pool, start, int((~is_new).sum())))
     return outcome, inputs[is_new]
 
@@ -337,9 +373,10 @@ def _read_votes(
     return votes.iloc[labels.index].assign(label=labels.map(names).astype("str").array).fillna("")
 
 
-def _labels_as_they_came(old: PoolRows, layout: Layout, classes: list[str]) -> pd.Series:
-    split = Split("The pool", old.own)
-    column = _label_column(split, layout, classes, old)
+def _labels_as_they_came(old: PoolRows, state: JournalState, classes: list[str]) -> pd.Series:
+    machines = set(state.suggestion_columns) - {state.layout.label}
+    split = Split("The pool", old.own.drop(columns=list(machines), errors="ignore"))
+    column = _label_column(split, state.layout, classes, old)
     labels = as_labels(old.own[column_named(split, column)]) if column else pd.Series(None, old.own.index, "str")
     values = labels.dropna().unique()
     gaps = dict.fromkeys(placeholders(values, classes, are_all=True))

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from bemps_core import progress
 from bemps_core.data.labels import in_words
+from bemps_core.data.suggestions import as_marks
 from bemps_core.data.write import joined
 from bemps_core.encoders.hub import find_model
 from bemps_core.encoders.transformer import Encoder
@@ -33,17 +34,19 @@ from bemps_core.project.pool import StoredPool, count_rows
 from bemps_core.project.status.estimate import audit_of_other
 from bemps_core.project.status.sample import Sample
 from bemps_core.project.subset import random_keys
+from bemps_core.project.suggestions.store import SuggestionStore
 from bemps_core.round import steps
 from bemps_core.round.runner import HERE, Runner
 from bemps_core.round.setup import DaskCluster, make_recipe
 from bemps_core.round.state import RoundState
-from bemps_core.round.views import Corpus, View, encode, load_features, load_featurizer, load_vectors
+from bemps_core.round.views import Corpus, View, encode, load_features, load_featurizer, load_vectors, save_suggestions
 from bemps_core.settings import Settings, check_for_round, check_suitable
 from bemps_core.storage.atomic import replacing
 from bemps_core.storage.cache import Cache, is_cached, load_one
 from bemps_core.storage.hashing import digest, digest_file
 
 _FINE_TUNING: dict[str, Any] = {"members": 1, "validation": "none", "epochs": 10, "learning_rate": 1e-4}
+_ENOUGH_SUGGESTIONS = 2000
 _latest: dict[str, "Training"] = {}
 
 
@@ -90,6 +93,16 @@ def _caught_up(project: ProjectFolder) -> JournalState:
     return state
 
 
+def _suggested_beyond(project: ProjectFolder, state: JournalState, beyond: pd.Index, held: pd.Index) -> list[str]:
+    """A source may speak of only a few rows of a large pool. Those join the working subset, for its student's sake."""
+    store, rows = SuggestionStore(project), list[str]()
+    for source in state.suggesters.values() if len(beyond) else ():
+        if source.rows * len(held) < _ENOUGH_SUGGESTIONS * state.distinct:
+            answered = store.answered(source.source)
+            rows += list(beyond[beyond.isin(answered)][: max(0, _ENOUGH_SUGGESTIONS - held.isin(answered).sum())])
+    return rows
+
+
 class Training:
     """Whatever it is asked for comes from the cache, and is computed here if no round has put it there."""
 
@@ -113,6 +126,7 @@ class Training:
         also = self.pool.ids[load_one(snapshot.also, "places")] if snapshot.also else []
         is_frequent = subset.is_frequent(copies)
         named = distinct.isin([*state.pending, *state.answers, *state.drawn, *also]) | is_frequent
+        named |= distinct.isin(_suggested_beyond(project, state, distinct[order[held:]], distinct[order[:held]]))
         chosen = np.union1d(order[:held], np.flatnonzero(named))
         self.ids, self.keys, self.copies = distinct[chosen], keys[chosen], copies[chosen]
         self.frequent = np.flatnonzero(is_frequent[chosen])
@@ -132,7 +146,19 @@ class Training:
         if not is_cached(rows):
             with replacing(rows) as temporary:
                 self.pool.take(self.pool.places[chosen]).inputs.to_parquet(temporary, index=False)
-        self.corpus = Corpus(rows, None, meanings)
+        self.corpus = Corpus(rows, None, meanings, self._suggestions())
+        self.can_learn = state.has_two_classes or bool(state.can_learn and self.corpus.suggestions)
+
+    def _suggestions(self) -> Path | None:
+        """A kept gold set's are left out, or the model would have seen those rows."""
+        if not (self.recipe.learner.reads_students and self.state.suggesters):
+            return None
+        columns = dict(zip(self.numbers.tolist(), range(len(self.numbers)), strict=True))
+        sources = [
+            pd.Series([tuple(columns[number] for number in one) for one in named.values()], self.rows(named), object)
+            for named in SuggestionStore(self.project).of(self.state, set(self.ids) - self.state.reserved).values()
+        ]
+        return save_suggestions(self.cache, as_marks(sources, len(self.ids), len(self.numbers)))
 
     def rows(self, ids: Iterable[str]) -> NDArray[np.int64]:
         return np.asarray(self.ids.get_indexer(list(ids)), np.int64)
@@ -192,6 +218,7 @@ class Training:
         """A transformer trained without the random rows, which say how good it is. They are half the labels at most."""
         if not (usual := self.recipe.inputs.encoder):
             raise UserError("Only a project of texts can fine-tune a transformer.")
+        self.state.require_labels()
         encoder = replace(usual, model=find_model(base)) if base else usual
         changed = self.settings.model_dump(exclude_unset=True, include={"epochs", "learning_rate", "train_batch_size"})
         cluster = self.recipe.cluster or runner.cluster(self.settings, self.cache.folder)
@@ -243,7 +270,8 @@ class Training:
             for chunk in self.pool.chunks():
                 rows, is_readable = self.rows(chunk.asked_as), chunk.asked_as.notna().to_numpy()
                 probs = np.where(is_readable[:, None], known[rows], np.nan)
-                if (is_new := is_readable & (rows < 0)).any():
+                # A round scores a row by students that did not see it, and the model by all of them.
+                if (is_new := is_readable & ((rows < 0) | bool(self.corpus.suggestions))).any():
                     probs[is_new] = self.model.probabilities(chunk.inputs[is_new])
                 is_labelled = ~np.isnan(given := labels[chunk.ids.index])
                 probs[is_labelled] = given[is_labelled, None] == self.numbers
@@ -266,5 +294,6 @@ class Training:
     def prune(self) -> None:
         """Delete the large files that the next round cannot use."""
         views = {view.path(self.cache, self.corpus) for view in (*self.recipe.views, self.vector_view)}
-        keep = {*views, self.corpus.pool, *(self.round.paths if self.state.can_learn else ())}
-        self.cache.prune(keep, also=("views", "data", "probabilities"))
+        keep = {*views, self.corpus.pool, *(self.round.paths if self.can_learn else ())}
+        keep |= {self.corpus.suggestions or self.corpus.pool}
+        self.cache.prune(keep, also=("views", "data", "suggestions", "probabilities"))

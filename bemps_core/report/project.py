@@ -10,6 +10,7 @@ from typing import Any
 
 from bemps_core.project.folder import ProjectFolder
 from bemps_core.project.status import status_of, summary
+from bemps_core.project.suggestions.store import SuggestionStore
 from bemps_core.report import template
 from bemps_core.settings import Settings
 from bemps_core.storage.atomic import write_text
@@ -17,7 +18,7 @@ from bemps_core.storage.atomic import write_text
 
 def write_project_report(project: ProjectFolder, settings: Settings) -> dict[str, Any]:
     """Gives the status that it shows. That is still wanted where the report cannot be written, as in an archive."""
-    facts = status_of(project.journal.read(), settings)
+    facts = status_of(project.journal.read(), settings, suggestions=SuggestionStore(project))
     page = template("project.html").render(
         facts=facts,
         sections=summary.sections(facts, most_disagreements=None),

@@ -1,5 +1,6 @@
 """A data set as Parquet files in the cache, and the views of it that learners and strategies read."""
 
+import hashlib
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -7,11 +8,13 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from bemps_core.encoders.transformer import Encoder
-from bemps_core.features.base import Arrays, Features, Featurizer, Tokens, Vectors
+from bemps_core.features.base import Arrays, Features, Featurizer, Floats, PoolFeaturizer, Tokens, Vectors
 from bemps_core.features.table import TableFeaturizer
 from bemps_core.features.text import TextFeaturizer, TokenFeaturizer, embeddings
+from bemps_core.learners.students import WithStudents, with_students
 from bemps_core.storage.cache import Cache, is_cached, load, load_one
 
 Part = Literal["pool", "test"]
@@ -26,6 +29,8 @@ class Corpus:
     """A project has none."""
     classes: tuple[str, ...] = ()
     """What each class means, in words."""
+    suggestions: Path | None = None
+    """See `save_suggestions`."""
 
 
 @dataclass(frozen=True)
@@ -36,13 +41,23 @@ class View:
 
     def path(self, cache: Cache, corpus: Corpus) -> Path:
         recipe = self.encoder and (self.name, self.encoder.key, corpus.classes if self.name == "vectors" else ())
-        return cache.path("views", corpus.pool.name, corpus.test and corpus.test.name, recipe)
+        files = corpus.pool, corpus.test, corpus.suggestions
+        return cache.path("views", [file and file.name for file in files], recipe)
+
+    def load(self, arrays: Arrays) -> Featurizer:
+        return WithStudents.around(self.featurizer.load(self.encoder, arrays), arrays)
 
     @property
-    def featurizer(self) -> type[Featurizer]:
+    def featurizer(self) -> type[PoolFeaturizer]:
         if self.encoder is None:
             return TableFeaturizer
         return TokenFeaturizer if self.name == "tokens" else TextFeaturizer
+
+
+def save_suggestions(cache: Cache, named: NDArray[np.bool_]) -> Path | None:
+    """`named` marks the classes that each source names for each row: [sources, rows, classes]."""
+    path = cache.path("suggestions", named.shape, hashlib.sha256(named.tobytes()).hexdigest())
+    return cache.fill(path, lambda: {"named": named}) if named.any() else None
 
 
 def encode(cache: Cache, corpus: Corpus, view: View) -> Path:
@@ -56,7 +71,10 @@ def encode(cache: Cache, corpus: Corpus, view: View) -> Path:
             return _under("pool", Vectors.of(dense).arrays()) | {"truncated": np.zeros(3, np.int64)}
         test = pd.read_parquet(corpus.test) if corpus.test else pool[:0]
         found = view.featurizer.fit(encoder, pool, test, corpus.classes)
+        if corpus.suggestions and view.name != "tokens":
+            found = with_students(found, load_one(corpus.suggestions, "named"))
         arrays = {"truncated": np.array([found.truncated, len(pool), encoder.limit if encoder else 0])}
+        arrays |= {} if found.suggested is None else {"suggested": found.suggested}
         for name, part in (("featurizer", found.featurizer), ("pool", found.pool), ("test", found.test)):
             arrays |= _under(name, part.arrays())
         return arrays
@@ -74,7 +92,11 @@ def load_vectors(path: Path) -> Vectors:
 
 
 def load_featurizer(path: Path, view: View) -> Featurizer:
-    return view.featurizer.load(view.encoder, _part(path, "featurizer"))
+    return view.load(_part(path, "featurizer"))
+
+
+def load_suggested(path: Path) -> Floats | None:
+    return _load_view(path).get("suggested")
 
 
 def truncation_notes(view: Path) -> list[str]:

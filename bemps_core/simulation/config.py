@@ -32,8 +32,9 @@ NEXT_STEPS = (
     "there, run bemps simulate FILE --out DIR on a labelled file. To start labelling, run bemps init."
 )
 
+_LAYOUT = {*COLUMNS, *READING} - {"suggestion_columns"}
 # Where a run happens, and how its files are read, change nothing. Strategies are told from the results.
-_HARMLESS = ("device", "workers", "dask_address", "strategies", *COLUMNS, *READING)
+_HARMLESS = ("device", "workers", "dask_address", "strategies", *_LAYOUT)
 
 
 class Origin(BaseModel, frozen=True):
@@ -162,7 +163,7 @@ def plan(
         for variant, varied in variants.items():
             written = (config.model_extra or {}) | (entry.model_extra or {}) | varied
             # A copy need not be laid out as the public data set is, nor name its columns alike.
-            kept = {key: value for key, value in written.items() if used is entry or key not in (*COLUMNS, *READING)}
+            kept = {key: value for key, value in written.items() if used is entry or key not in _LAYOUT}
             # A number of seeds on the command line also wins over a single seed in the file.
             settings = Settings.parse(kept | ({"seed": None} if "seeds" in flags else {}) | dict(flags))
             departures = []

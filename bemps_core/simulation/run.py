@@ -18,6 +18,7 @@ from bemps_core.acquisition.select import choose
 from bemps_core.acquisition.strategies import STRATEGIES
 from bemps_core.data.dataset import LabelledRows
 from bemps_core.data.labels import in_words
+from bemps_core.data.suggestions import as_marks
 from bemps_core.data.values import fingerprints
 from bemps_core.errors import UserError
 from bemps_core.features.base import Arrays
@@ -26,7 +27,7 @@ from bemps_core.plugins import plugin_source
 from bemps_core.round.setup import DaskCluster, make_recipe
 from bemps_core.round.state import RoundState
 from bemps_core.round.steps import save_labels, typical_rows
-from bemps_core.round.views import Corpus, View, truncation_notes
+from bemps_core.round.views import Corpus, View, save_suggestions, truncation_notes
 from bemps_core.settings import Settings
 from bemps_core.simulation.config import Case, Origin, changed_sizes, changed_strategies
 from bemps_core.simulation.folder import SimulationFolder
@@ -106,11 +107,18 @@ class Simulation:
         # alps has a model of its own, which the settings only name.
         views = {name: view for name, view in self.recipe.features.items() if view and view.name == "surprisal"}
         models = {name: view.encoder.model.revision for name, view in views.items() if view.encoder}
+        description = self.recipe.description
+        if suggestions := data.corpus.suggestions:
+            if not self.recipe.learner.reads_students:
+                raise UserError("This learner does not learn from suggestions. Use the fast or the forest preset.")
+            description = description | {
+                "suggestions": f"{', '.join(self.settings.suggestion_columns)} ({suggestions.stem[:8]})"
+            }
         folder.claim(
             {name: source + models.get(name, "") for name, source in self.sources.items()},
             dataset=data.name,
             data_hash=data.data_hash,
-            settings=self.recipe.description,
+            settings=description,
             pool_rows=len(self.oracle.ids),
             test_rows=self.oracle.test_rows,
             classes=data.classes,
@@ -277,12 +285,13 @@ def ingest(case: Case) -> Ingested:
         return write(pd.DataFrame({"id": rows.ids, "label": rows.labels}))
 
     meanings = tuple(in_words(name, settings.descriptions.get(name, "")) for name in dataset.classes)
+    marks = as_marks(list(dataset.suggestions.values()), len(dataset.pool.ids), len(dataset.classes))
     return Ingested(
         name=case.origin.dataset or dataset.name,
         kind=dataset.kind,
         settings=settings,
         cache=cache,
-        corpus=Corpus(write(dataset.pool.inputs), write(dataset.test.inputs), meanings),
+        corpus=Corpus(write(dataset.pool.inputs), write(dataset.test.inputs), meanings, save_suggestions(cache, marks)),
         pool_labels=labels(dataset.pool),
         test_labels=labels(dataset.test),
         classes=dataset.classes,

@@ -104,7 +104,7 @@ def test_self_training_averages_the_head_with_a_discriminant_of_its_own_labels()
         expected = (logits + scores * np.sqrt(logits.var(1).mean() / scores.var(1).mean())) / 2
 
     rows = Vectors.of(pool.astype("f"))
-    head = Head(torch.tensor(weights).float(), torch.zeros(0, CLASSES), torch.zeros(CLASSES))
+    head = Head(torch.tensor(weights).float(), torch.zeros(0, CLASSES), torch.zeros(CLASSES), torch.zeros(0, CLASSES))
     _, trained = self_train([head.scaled(-2), head], rows, rows.tensor.T @ rows.tensor, torch.ones(2 * WIDTH))
     np.testing.assert_allclose(trained.logits(rows), expected, atol=0.01)
 

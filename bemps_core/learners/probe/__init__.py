@@ -47,8 +47,7 @@ class FittedProbe(Fitted):
         return Scores(under_ceilings(probs, self.ceilings), probs, self.embed(features) if embed else None)
 
     def arrays(self) -> Arrays:
-        arrays = {name: weights.numpy() for name, weights in vars(self.head).items()}
-        arrays |= {"columns": self.columns, "scales": self.scales}
+        arrays: Arrays = self.head.arrays() | {"columns": self.columns, "scales": self.scales}
         return arrays | ({} if self.ceilings is None else {"ceilings": self.ceilings})
 
 
@@ -59,9 +58,11 @@ class Probe(Learner):
     """The ingredients that are switched off."""
 
     learns_features: ClassVar[bool] = True
+    reads_students: ClassVar[bool] = True
 
     def fit(self, features: Vectors, labels: Labels, seed: int, member: int) -> FittedProbe:
-        generator, ceilings = member_generator(seed, labels, member), class_ceilings(labels)
+        generator = member_generator(seed, labels, member)
+        ceilings = class_ceilings(labels, has_suggestions=features.students is not None)
         if member:
             labels, _ = labels.split(generator)
         # Shuffled, so that any first few are a random sample, and so is every fourth.
@@ -77,7 +78,7 @@ class Probe(Learner):
         problem = Problem(known, targets, (1 - ngram_share) * shares, ngram_share, names, self.prior_variance)
 
         # The committee's members are only compared with each other, so they are spared the cross-validation.
-        count = 0 if member or "calibration" in self.without else _FOLDS
+        count = 0 if member or not labels or "calibration" in self.without else _FOLDS
         folds = [torch.arange(len(targets)) % _FOLDS == fold for fold in range(count)]
         heads = [problem.fit(held) for held in (None, *folds)]
         if prior and "self-training" not in self.without:
@@ -91,8 +92,7 @@ class Probe(Learner):
         return FittedProbe(head, columns, shares.sqrt().numpy()[columns], ceilings)
 
     def load(self, arrays: Arrays, seed: int, member: int) -> FittedProbe:
-        head = Head(*(torch.from_numpy(arrays[name]) for name in ("dense", "ngrams", "intercept")))
-        return FittedProbe(head, arrays["columns"], arrays["scales"], arrays.get("ceilings"))
+        return FittedProbe(Head.load(arrays), arrays["columns"], arrays["scales"], arrays.get("ceilings"))
 
     def for_folds(self) -> Self:
         return replace(self, members=1, without=(*self.without, "calibration"))
@@ -110,7 +110,7 @@ class Probe(Learner):
         count = int(blocks.max()) + 1
         if "layers" in self.without:
             return (blocks == count - 1).float()
-        if "weighting" in self.without:
+        if "weighting" in self.without or not len(targets):
             return torch.full(blocks.shape, 1 / count)
         parts = [known.tensor[:, blocks == block] for block in range(count)]
         return layer_weights(parts, targets, balance(targets), classes)[blocks]

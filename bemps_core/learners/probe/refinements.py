@@ -1,6 +1,7 @@
 """What makes a head better than plain logistic regression: layer weights, self-training and calibration."""
 
 import math
+from dataclasses import replace
 
 import torch
 from scipy.optimize import minimize_scalar
@@ -56,7 +57,7 @@ def self_train(heads: list[Head], pool: Vectors, covariance: Tensor, shares: Ten
     # A pool with fewer rows than columns would only be learnt by heart.
     ridge = ((_RIDGE + (rows.shape[1] / len(rows)) ** 2) / shares.clamp_min(1e-4)).diag()
     total = torch.linalg.cholesky(covariance + ridge)
-    side_by_side = Head(*(torch.cat(parts, -1) for parts in zip(*(vars(head).values() for head in heads), strict=True)))
+    side_by_side = Head(*(torch.cat(parts, -1) for parts in zip(*map(Head.parts, heads), strict=True)))
     current = logits = side_by_side.logits(pool).unflatten(1, (count, -1))  # [rows, heads, classes]
     for _ in range(_STEPS):
         probs = (_SHARPNESS * current).softmax(2).clamp_min(1e-12)
@@ -71,8 +72,8 @@ def self_train(heads: list[Head], pool: Vectors, covariance: Tensor, shares: Ten
         scales = _spread(logits) / _spread(scores).clamp_min(1e-12)
         current = (logits + scales[:, None] * scores) / 2
     return [
-        Head(head.dense + scales[k] * dense[k].T, head.ngrams, head.intercept + scales[k] * intercept[k]).scaled(0.5)
-        for k, head in enumerate(heads)
+        replace(head, dense=head.dense + scale * weights.T, intercept=head.intercept + scale * bias).scaled(0.5)
+        for head, scale, weights, bias in zip(heads, scales, dense, intercept, strict=True)
     ]
 
 

@@ -12,13 +12,14 @@ from bemps_core.errors import UserError
 from bemps_core.project.annotation import leases
 from bemps_core.project.annotation.actions import Action
 from bemps_core.project.annotation.leases import Leases
-from bemps_core.project.batches.columns import shown_rows
+from bemps_core.project.batches.columns import SUGGESTION, shown_rows, suggestion_in_words
 from bemps_core.project.journal.classes import add_class, describe_class
 from bemps_core.project.journal.state import JournalState, Sheet
 from bemps_core.project.pool import StoredPool, holding_words
 from bemps_core.project.project import Project
 from bemps_core.project.status import disagreements, reason_to_stop, status_of
 from bemps_core.project.status.advice import ON_THE_PAGE
+from bemps_core.project.suggestions.store import SuggestionStore
 
 LISTED = 50
 Card = dict[str, Any]
@@ -31,7 +32,7 @@ class Annotation:
         self._lock, self._leases, self._pool = RLock(), Leases(), StoredPool(project.pool, keep=True)
         with self.open() as (state, pool):
             self.id, self.name, self.has_texts = state.id, state.name, bool(state.layout.text)
-            shown_rows(pool, state.layout, [], project.settings().show_columns)
+            shown_rows(pool, state, [], project.settings().show_columns)
 
     @contextmanager
     def open(self) -> Iterator[tuple[JournalState, StoredPool]]:
@@ -140,16 +141,18 @@ class Annotation:
 
     def status(self) -> dict[str, Any]:
         with self.open() as (state, _):
-            return status_of(state, self.project.saved_settings(), ON_THE_PAGE)
+            return status_of(state, self.project.saved_settings(), ON_THE_PAGE, SuggestionStore(self.project))
 
     def _cards(self, state: JournalState, rows: dict[str, dict[str, Any]]) -> list[Card]:
         """`rows` has, by id, what else each card says: at least the `sheet` or `why` that its answer must carry."""
         if not rows:
             return []
         positions, columns = self._pool.ids.get_indexer(list(rows)), self.project.saved_settings().show_columns
-        shown, cards = shown_rows(self._pool, state.layout, positions, columns).drop(columns="id"), []
+        shown, cards = shown_rows(self._pool, state, positions, columns).drop(columns="id"), []
         for (row, more), cells in zip(rows.items(), shown.apply(_readable).to_dict("records"), strict=True):
             text = cells.pop("text") if state.layout.text else None
+            if more.get("sheet") and (said := suggestion_in_words(state, state.sheets[more["sheet"]], row)):
+                cells[SUGGESTION] = said
             cards.append({"id": row, "text": text, "fields": list(cells.items()), **more})
         return cards
 

@@ -55,4 +55,4 @@ def add_random_rows(state: JournalState, record: Record, pool: StoredPool, setti
     rows, drawn = draw(state, pool.distinct[order], state.taken, max(0, room))
     if rows:
         record(drawn)
-        record_queue(state, record, state.round, dict.fromkeys(rows, "random"), {})
+        record_queue(state, record, state.round, dict.fromkeys(rows, "random"), {}, {})

@@ -102,7 +102,7 @@ class Intake:
     def _read(self, found: Found, attribution: Attribution | None) -> tuple[Read, list[str]]:
         """Without an attribution, the replies are the labels that came with the rows."""
         positions = sorted({position for _, position in found if position is not None}) if attribution else []
-        shown = shown_rows(self.pool, self.state.layout, positions).to_dict("index")
+        shown = shown_rows(self.pool, self.state, positions).to_dict("index")
         classes = self.state.classes
         known, uses = list(classes.names.values()), Counter(fold(reply.label) for reply, _ in found)
         read, problems = [], []

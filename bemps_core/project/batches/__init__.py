@@ -1,5 +1,6 @@
 """Dividing a batch among annotators, and keeping its files in place until it is answered."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 from numbers import Integral
@@ -10,7 +11,7 @@ import pandas as pd
 
 from bemps_core.data.exports import STUDIO_SHEET
 from bemps_core.errors import UserError
-from bemps_core.project.batches.columns import EARLIER_LABEL, shown_rows
+from bemps_core.project.batches.columns import EARLIER_LABEL, SUGGESTION, shown_rows, suggestion_in_words
 from bemps_core.project.folder import ProjectFolder
 from bemps_core.project.journal import events
 from bemps_core.project.journal.events import Reason, Record
@@ -18,6 +19,9 @@ from bemps_core.project.journal.state import QUEUE, JournalState, Sheet
 from bemps_core.project.pool import StoredPool
 from bemps_core.settings import Settings
 from bemps_core.storage.hashing import digest_file
+
+Shown = dict[str, dict[str, Sequence[int]]]
+"""The suggestions that annotators are to see, by row and then by source."""
 
 SUFFIXES = {"xlsx": ".xlsx", "csv": ".csv", "label-studio": ".json"}
 
@@ -53,7 +57,7 @@ class Request:
 
 
 def record_batch(
-    state: JournalState, record: Record, number: int, reasons: dict[str, Reason], settings: Settings
+    state: JournalState, record: Record, number: int, reasons: dict[str, Reason], settings: Settings, shown: Shown
 ) -> None:
     """Divide the rows into sheets. `open_files` then writes them."""
     generator = np.random.default_rng([settings.seed or 0, 5, number])
@@ -68,15 +72,20 @@ def record_batch(
     suffix = SUFFIXES[settings.format]
     names = [f"batch-{number:03}{f'-{k}' if len(parts) > 1 else ''}{suffix}" for k in range(1, len(parts) + 1)]
     sheets = {name: generator.permutation(part).tolist() for name, part in zip(names, parts, strict=True)}
-    record(events.Batch(number=number, reasons=reasons, sheets=sheets))
+    record(events.Batch(number=number, reasons=reasons, sheets=sheets, suggestions=shown))
 
 
 def record_queue(
-    state: JournalState, record: Record, number: int, reasons: dict[str, Reason], guesses: dict[str, tuple[int, float]]
+    state: JournalState,
+    record: Record,
+    number: int,
+    reasons: dict[str, Reason],
+    guesses: dict[str, tuple[int, float]],
+    shown: Shown,
 ) -> None:
     """The same for the labelling page, whose batches have no file."""
     rows = np.random.default_rng([5, number]).permutation(list(reasons)).tolist()
-    record(events.Batch(number=number, reasons=reasons, sheets={f"{QUEUE}{state.length}": rows}, guesses=guesses))
+    record(events.Batch(number, reasons, {f"{QUEUE}{state.length}": rows}, guesses, shown))
 
 
 def next_number(project: ProjectFolder, state: JournalState) -> int:
@@ -106,7 +115,10 @@ def open_files(project: ProjectFolder, settings: Settings, batch: int | None = N
 def waiting_rows(state: JournalState, pool: StoredPool, sheets: list[Sheet], settings: Settings) -> pd.DataFrame:
     """The rows of these sheets that still await an answer, each once, as annotators see them."""
     reasons = {row: sheet.reasons[row] for sheet in sheets for row in state.waiting(sheet)}
-    rows = shown_rows(pool, state.layout, pool.ids.get_indexer(list(reasons)), settings.show_columns)
+    rows = shown_rows(pool, state, pool.ids.get_indexer(list(reasons)), settings.show_columns)
+    if any(sheet.suggestions for sheet in sheets):
+        said = {row: suggestion_in_words(state, sheet, row) for sheet in sheets for row in sheet.reasons}
+        rows[SUGGESTION] = [said[row] for row in reasons]
     if "doubted" in reasons.values():
         names, labels = state.classes.names, state.labels
         rows[EARLIER_LABEL] = [names.get(labels.get(row, -1)) if reasons[row] == "doubted" else None for row in reasons]

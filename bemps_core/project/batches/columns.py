@@ -12,17 +12,20 @@ from bemps_core.data.excel import LONGEST_CELL, unescaped
 from bemps_core.data.values import fold, readings
 from bemps_core.data.write import beside
 from bemps_core.errors import UserError, suggest
-from bemps_core.project.journal.events import Layout
+from bemps_core.project.journal.state import JournalState, Sheet
 from bemps_core.project.pool import StoredPool
 
 EARLIER_LABEL = "earlier label"
 """The column that a second look adds."""
+SUGGESTION = "a machine suggests"
 _OURS = ("id", "text", "label", "note", "annotator")
 
 
-def shown_rows(pool: StoredPool, layout: Layout, positions: Sequence[int], extra: Sequence[str] = ()) -> pd.DataFrame:
+def shown_rows(
+    pool: StoredPool, state: JournalState, positions: Sequence[int], extra: Sequence[str] = ()
+) -> pd.DataFrame:
     """`id`, then the text or the features other than embeddings, then the `extra` columns."""
-    taken = pool.take(positions)
+    layout, taken = state.layout, pool.take(positions)
     inputs, own = taken.inputs, taken.own
     if not layout.text:
         inputs = beside(taken.shown(layout.features), _OURS)
@@ -30,11 +33,26 @@ def shown_rows(pool: StoredPool, layout: Layout, positions: Sequence[int], extra
     for name in extra:
         if fold(name) not in spellings:
             raise UserError(f'The project has no column "{name}" to show. {suggest(name, own)}')
+        if fold(name) in map(fold, state.suggestion_columns):
+            raise UserError(
+                f'"{name}" holds suggestions, which the rows that measure accuracy must not show. '
+                "Use --show-suggestions, which leaves them out there."
+            )
     used = [*layout.features, *(layout.text if len(layout.text) == 1 else [])]
     context = own[[name for name in dict.fromkeys(spellings[fold(name)] for name in extra) if name not in used]]
     rows = pd.concat([inputs, beside(context, _OURS)], axis="columns")
     rows.insert(0, "id", taken.ids)
     return rows
+
+
+def suggestion_in_words(state: JournalState, sheet: Sheet, row: str) -> str | None:
+    """Such as "billing", or with several sources "rules: billing; gemma: billing or login"."""
+    classes, sources = state.classes, {source for said in sheet.suggestions.values() for source in said}
+    parts = [
+        f"{source}: " * (len(sources) > 1) + " or ".join(classes.names[classes.current(number)] for number in numbers)
+        for source, numbers in sheet.suggestions.get(row, {}).items()
+    ]
+    return "; ".join(parts) or None
 
 
 def changed_column(issued: Mapping[str, object], returned: Mapping[str, str]) -> str | None:

@@ -33,6 +33,13 @@ class Classes:
         del self.names[number]
         self.merged[number] = into
 
+    @property
+    def by_name(self) -> dict[str, int]:
+        """Today's number for each class's name, and for those that it once had."""
+        earlier = {name: self.current(number) for name, number in self.spellings.items()}
+        today = {name: number for number, name in self.names.items()}
+        return {name: number for name, number in earlier.items() if name not in map(fold, today)} | today
+
     def current(self, number: int) -> int:
         while number in self.merged:
             number = self.merged[number]

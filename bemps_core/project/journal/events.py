@@ -56,6 +56,23 @@ class Drift:
 
 
 @dataclass(frozen=True)
+class Suggestions:
+    """A source's suggestions have changed. It now has so many, or with none at all it is gone."""
+
+    source: str
+    rows: int
+    unread: int
+    """The other rows that it answered, in whose answers no class could be read."""
+
+
+@dataclass(frozen=True)
+class SuggestionColumn:
+    """This column of the pool holds a machine's labels."""
+
+    name: str
+
+
+@dataclass(frozen=True)
 class Cover:
     rows: int
 
@@ -82,6 +99,8 @@ class Batch:
     sheets: dict[str, list[str]]
     """Each sheet's rows, by its name."""
     guesses: dict[str, tuple[int, float]] = field(default_factory=dict)
+    suggestions: dict[str, dict[str, Sequence[int]]] = field(default_factory=dict)
+    """Those that annotators are shown, by row and then by source."""
 
 
 @dataclass(frozen=True)
@@ -245,6 +264,8 @@ KINDS: dict[str, type] = {
     "project": Creation,
     "data": Data,
     "drift": Drift,
+    "suggestions": Suggestions,
+    "suggestion_column": SuggestionColumn,
     "cover": Cover,
     "class": Naming,
     "merge": Merge,

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from copy import copy, deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -36,6 +37,8 @@ class Sheet:
     time: float
     guesses: dict[str, tuple[int, float]]
     """For the page: the class that the model expected of a chosen row, and its probability."""
+    suggestions: dict[str, dict[str, Sequence[int]]]
+    """Those that annotators are shown, by row and then by source."""
 
     @property
     def is_queue(self) -> bool:
@@ -64,6 +67,11 @@ class JournalState:
         """The digests of the files that the rows came from."""
         self.unlike: dict[int, float] = {}
         """Where added rows were unlike the pool, about what share of them, by the pool's size with them."""
+        self.suggesters: dict[str, events.Suggestions] = {}
+        """The sources of suggestions."""
+        self.suggested_at = self.estimated_at = 0
+        """The journal's length when the suggestions last changed, and when a model was last measured."""
+        self.suggestion_columns: list[str] = []
         self.classes = Classes()
         self.sheets: dict[str, Sheet] = {}
         self.cancelled: set[str] = set()
@@ -107,6 +115,12 @@ class JournalState:
                 self._forget_refused()
             case events.Drift():
                 self.unlike[event.rows] = event.share
+            case events.Suggestions():
+                self.suggesters[event.source], self.suggested_at = event, self.length
+                if not event.rows + event.unread:
+                    del self.suggesters[event.source]
+            case events.SuggestionColumn():
+                self.suggestion_columns.append(event.name)
             case events.Cover():
                 self.covered = event.rows
             case events.Naming():
@@ -141,6 +155,7 @@ class JournalState:
                 self._reattribute(event.answers, self.meet(event.to))
             case Estimate():
                 self.estimates.append(event)
+                self.estimated_at = self.length
             case events.Gold():
                 self.gold, self.reserved, self.is_gold_damaged = event, frozenset(event.reserved), False
             case events.GoldDrop():
@@ -165,6 +180,7 @@ class JournalState:
                 len(self.files),
                 time,
                 batch.guesses,
+                batch.suggestions,
             )
 
     def _forget_refused(self) -> None:
@@ -204,6 +220,13 @@ class JournalState:
 
     def is_ruling(self, answer: Answer) -> bool:
         return self.reason(answer) == "doubted" and answer.label is not None
+
+    def saw_suggestion(self, answer: Answer) -> bool:
+        return answer.sheet is not None and answer.row in self.sheets[answer.sheet].suggestions
+
+    def suggester(self, name: str) -> str:
+        """A source's name as the project spells it."""
+        return next((known for known in self.suggesters if fold(known) == fold(name)), " ".join(name.split()))
 
     def is_from_page(self, answer: Answer) -> bool:
         return self.files[answer.file].name == PAGE
@@ -279,11 +302,18 @@ class JournalState:
         return len(self.pending | self.labels.keys() | set(self.conflicts))
 
     @property
-    def can_learn(self) -> bool:
+    def has_two_classes(self) -> bool:
+        """Among people's labels."""
         return len(set(self.labels.values())) > 1
 
-    def require_labels(self) -> None:
-        if not self.can_learn:
+    @property
+    def can_learn(self) -> bool:
+        """From labels or from suggestions."""
+        has_suggestions = any(source.rows for source in self.suggesters.values())
+        return (has_suggestions and len(self.classes.names) > 1) or self.has_two_classes
+
+    def require_labels(self, or_suggestions: bool = False) -> None:
+        if not (self.can_learn if or_suggestions else self.has_two_classes):
             raise UserError("A model needs labels of two classes or more. Get a batch with bemps next.")
 
     def waiting(self, sheet: Sheet) -> list[str]:

@@ -1,4 +1,4 @@
-"""A project's status, from its journal alone, and whether a round is due."""
+"""A project's status, and whether a round is due."""
 
 from collections import Counter
 from itertools import chain, combinations
@@ -11,11 +11,18 @@ from bemps_core.project.folder import ProjectFolder
 from bemps_core.project.journal.state import ASKED_AGAIN, PAGE, JournalState
 from bemps_core.project.status.advice import ON_THE_COMMAND_LINE, Ways, advise
 from bemps_core.project.status.figures import figures_of
+from bemps_core.project.status.sources import sources_of
+from bemps_core.project.suggestions.store import SuggestionStore
 from bemps_core.settings import Settings
 
 
-def status_of(state: JournalState, settings: Settings, ways: Ways = ON_THE_COMMAND_LINE) -> dict[str, Any]:
-    """What `status --json` prints."""
+def status_of(
+    state: JournalState,
+    settings: Settings,
+    ways: Ways = ON_THE_COMMAND_LINE,
+    suggestions: SuggestionStore | None = None,
+) -> dict[str, Any]:
+    """What `status --json` prints. All but the figures of the `suggestions` come from the journal alone."""
     counts = Counter(state.labels.values())
     focus = state.classes.require(settings.focus) if settings.focus else None
     covered = min(state.distinct, subset.covered(state, settings))
@@ -33,6 +40,7 @@ def status_of(state: JournalState, settings: Settings, ways: Ways = ON_THE_COMMA
         "budget": settings.budget,
         "classes": {name: counts[number] for number, name in state.classes.names.items()},
         **figures_of(state, focus, min(covered, subset.most_held(state, settings))),
+        "suggestions": sources_of(state, suggestions) if suggestions else {},
         "gold": gold_status(state),
         "agreement": _agreement(state),
         "disagreements": disagreements(state),
@@ -103,4 +111,5 @@ def reason_to_stop(state: JournalState, settings: Settings) -> str | None:
 
 
 def is_estimate_stale(state: JournalState) -> bool:
-    return state.can_learn and [estimate.labels for estimate in state.estimates[-1:]] != [len(state.labels)]
+    has_other_labels = [estimate.labels for estimate in state.estimates[-1:]] != [len(state.labels)]
+    return state.can_learn and (has_other_labels or state.suggested_at > state.estimated_at)

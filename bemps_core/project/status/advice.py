@@ -58,7 +58,7 @@ def advise(state: JournalState, facts: dict[str, Any], ways: Ways) -> Advice:
     """`facts` are the rest of the status."""
     if not facts["labelled"]:
         return Advice([ways.answer if state.open_files else ways.begin])
-    if not state.can_learn:
+    if not state.has_two_classes:
         return Advice([f"Go on: a model needs a second class. If it is rare, look for it with {ways.search}."])
     if not state.estimates:
         return Advice([f"Go on: {ways.round} trains the first model."])
@@ -102,6 +102,8 @@ def _doubts(state: JournalState, facts: dict[str, Any], before: Estimate | None,
             f"the figures are for a model that had {had:,} labels. Only {facts['labelled']:,} count now, "
             f"so {ways.round} will change them."
         )
+    if state.suggested_at > state.estimated_at:
+        doubts.append(f"the suggestions have changed since the model was trained, and {ways.round} will use them.")
     if any(rows > (before.rows if before else 0) for rows in state.unlike):
         doubts.append("some rows that were added lately are unlike the earlier ones, and take time to learn.")
     elif new and estimate and is_known(new["estimate"]) and new["estimate"]["high"] < estimate["accuracy"]:
@@ -122,7 +124,7 @@ def _doubts(state: JournalState, facts: dict[str, Any], before: Estimate | None,
 def _earlier(estimates: list[Estimate]) -> Estimate | None:
     """An audit's rows change the model less than chosen ones would, so the chosen rows must have grown as well."""
     labels, chosen = _EARLIER * estimates[-1].labels, _EARLIER * estimates[-1].chosen
-    return next((one for one in reversed(estimates) if one.labels <= labels and one.chosen <= chosen), None)
+    return next((one for one in reversed(estimates) if 0 < one.labels <= labels and one.chosen <= chosen), None)
 
 
 def _new_classes(state: JournalState, before: Estimate | None) -> list[str]:

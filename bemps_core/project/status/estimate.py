@@ -38,7 +38,7 @@ def estimate_folds(training: "Training", new: Draw) -> tuple[Path, ...]:
 
 def record_estimate(training: "Training", new: Draw) -> None:
     """Record the draw and this model's predictions."""
-    estimate = _make_estimate(training, training.state.drawn | set(new.rows)) if training.state.can_learn else None
+    estimate = _make_estimate(training, training.state.drawn | set(new.rows)) if training.can_learn else None
     with training.project.journal.writing() as (state, record):
         if new.rows:
             record(new)
@@ -78,7 +78,7 @@ def _held_out(training: "Training", drawn: Collection[str]) -> tuple[NDArray[np.
 def _make_estimate(training: "Training", drawn: Collection[str]) -> Estimate:
     state, labels, order, frequent = training.state, training.labels, training.sample, training.frequent
     (checked, probes), ids, copies = _held_out(training, drawn), training.ids, training.copies
-    key = digest(training.digest, checked.tolist(), sorted(drawn), training.focus, state.rows)
+    key = digest(training.digest, checked.tolist(), sorted(drawn), training.focus, state.rows, state.suggested_at)
     if state.estimates and state.estimates[-1].digest == key:
         return state.estimates[-1]
 

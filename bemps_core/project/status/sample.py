@@ -79,7 +79,7 @@ class Sample:
         return self.state.draws.get(self.estimate.rows, [])
 
     def _of(self, draws: list[Draw]) -> list[str]:
-        """Rows that someone searched for are left out."""
+        """Rows that someone searched for are left out, and so are any whose annotator was shown a suggestion."""
         state, rows = self.state, []
         for draw in draws:
             # Rows that got a label in another way may be easier or harder, so they count only in step with the rest.
@@ -93,6 +93,7 @@ class Sample:
             if row in self.estimate.predictions
             and row not in self.estimate.frequent
             and self._first_reason(row) != "searched"
+            and not any(map(state.saw_suggestion, state.answers.get(row, ())[:1]))
         ]
 
     def _first_reason(self, row: str) -> Reason | None:

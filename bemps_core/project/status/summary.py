@@ -7,6 +7,7 @@ from bemps_core.errors import counted
 from bemps_core.evaluation.intervals import with_interval
 from bemps_core.gold.summary import gold_lines
 from bemps_core.project.status.figures import FEWEST, is_known, is_vague
+from bemps_core.project.status.sources import source_lines
 
 Facts = dict[str, Any]
 
@@ -33,6 +34,7 @@ def sections(facts: Facts, most_disagreements: int | None = 10) -> list[Section]
         Section("progress", "", [progress(facts), *_waiting(facts), *coverage(facts)]),
         Section("accuracy", "How good is the model?", _on_pool(facts) + _earlier(facts), notes=_on_accuracy(facts)),
         Section("gold", "How does it do on the gold set?", gold_lines(facts["gold"])),
+        Section("suggestions", "How good are the suggestions?", source_lines(facts["suggestions"])),
         Section("advice", "Should you go on labelling?", facts["advice"]),
         _automation(facts),
         _classes(facts),
