@@ -142,6 +142,8 @@ def second_look(start, pool, test, seed, size):
     rough, test = (rows.assign(label=with_mistakes(rows["label"], NOISE, seed)) for rows in (pool, test))
     project = start(rough, test, labelled=size)
     project.answer[:] = pool["label"].to_numpy()
+    for name in sorted(set(pool["label"]) - set(rough["label"])):
+        project.job.add_class(name)
     project.ask(second_look=True)
     project.measure()
     return project
