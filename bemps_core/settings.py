@@ -274,9 +274,9 @@ def idle_settings(settings: Settings, kind: str) -> list[str]:
     }
     is_read = {
         "members": "members" in strategy.needs or ("members" in also_read and settings.ensemble == "models"),
-        "prior_variance": name == "core-mse-joint" or "prior_variance" in also_read,
+        "prior_variance": name in ("core-mse-joint", "core-mse-hybrid") or "prior_variance" in also_read,
         "estimation_size": strategy.gains is not None,
-        "top_fraction": strategy.gains is not None and not name.endswith("-top"),
+        "top_fraction": strategy.gains is not None and not name.endswith(("-top", "-hybrid")),
         "score_alpha": name == "core-beta",
         "score_beta": name == "core-beta",
         "dmbal_factor": name == "dmbal",

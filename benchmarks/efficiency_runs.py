@@ -47,6 +47,7 @@ def make_case(data, folder, out):
     """+validation tests on 30% of the pool, and +digits also numbers the classes.
 
     +rareK thins class K to 1% of the pool, and +cut keeps 4,000 rows of the pool and 2,000 to test.
+    +from-NAME adds that language model's suggestions, or `random` ones; with -1000 after it, on only so many rows.
     """
     name, _, change = data.partition("+")
     source, test, values = folder / name, None, {"test_share": 0.3}
@@ -54,6 +55,9 @@ def make_case(data, folder, out):
         values = {"pool_size": 4000, "test_size": 2000}
     elif change:
         rows, source = pd.read_parquet(folder / name / "train.parquet"), out / "data" / f"{data}.parquet"
+        if change.startswith("from-"):
+            rows["suggestion"] = suggestions(rows, folder / "llm_labels" / f"{name}.parquet", *change.split("-")[1:])
+            test, values = str(folder / name / "test.parquet"), {"suggestion_columns": ["suggestion"]}
         if change == "digits":
             rows["label"] = pd.factorize(rows["label"], sort=True)[0]
         if change.startswith("rare"):
@@ -63,6 +67,13 @@ def make_case(data, folder, out):
             source.parent.mkdir(parents=True, exist_ok=True)
             rows.to_parquet(source, index=False)
     return Case(data=str(source), test=test, out=out / data, settings=Settings.parse(values))
+
+
+def suggestions(rows, file, source, count=None):
+    if source == "random":
+        return np.random.default_rng(0).choice(sorted(set(rows["label"])), len(rows))
+    answers = rows["text"].map(pd.read_parquet(file).set_index("text")[source])
+    return answers.sample(int(count), random_state=0) if count else answers
 
 
 @lru_cache(1)
@@ -112,6 +123,10 @@ def simulate(run, folder, out):
             batch = methods.choose(run.strategy, settings.batch_size, outputs, rows, run.seed)
             rows = np.concatenate([rows, batch])
         figures = measure(outputs.test, test_labels, None)
+        if ingested.corpus.suggestions:
+            [named] = load_one(ingested.corpus.suggestions, "named")
+            is_wrong = pd.Series(~named[np.arange(len(named)), oracle.targets]).where(named.any(1)).astype(float)
+            figures |= {"wrong in pool": is_wrong.mean(), "wrong in batches": is_wrong[labels.rows].mean()}
         curve.append(
             vars(run) | figures | {"round": number, "n_labels": len(labels), "seconds": time.perf_counter() - start}
         )

@@ -63,7 +63,22 @@ def strategies(rows, out):
         print(f"{data}: area against random {spread(lead, '+')}")
 
 
-paper = strategies
+paper = members = strategies
+
+
+def suggestions(rows, out):
+    table, all_curves = [], curves(rows, "data")
+    for data, curve in all_curves.items():
+        name, _, source = data.partition("+from-")
+        usual, last = all_curves[name], rows[rows["data"] == data].query("round == 10")
+        needed = curve.labels_to_reach(mean(usual)[list(usual.labels).index(226)], F1, curve.labels[-1]) or np.nan
+        gain = spread((curve.values[F1] - usual.values[F1]).mean(1), "+")
+        wrong = f"{last['wrong in pool'].mean():.0%}, {last['wrong in batches'].mean():.0%}" if source else ""
+        figures = [f"{f1:.3f}" for f1 in mean(curve)[[0, 1, 2, 4, -1]]]
+        table.append(
+            [f"`{name}`", source or "none", *figures, gain, f"{needed:.0f}", wrong, f"{last['ece'].mean():.3f}"]
+        )
+    print_table(["Set", "Source", 26, 76, 126, 226, 526, "Area gained", "Labels", "Source wrong", "ECE"], table)
 
 
 def rare(rows, out):

@@ -15,6 +15,9 @@ from bemps_core.storage.atomic import write_text
 
 SETS = ["ag_news", "trec", "pubmed_rct", "sst5", "banking77", "covertype"]
 SIZES = [100, 200, 300]
+HABITS = ["skipped", "blank", "noisy", "second_look", "repeated", "rare", "new_topic"]
+CLOSEST = ["noisy", "second_look", "rare"]
+"""The habits that get three times as many projects, since their intervals held least often in the first 18."""
 
 
 def cases(seeds):
@@ -22,11 +25,12 @@ def cases(seeds):
     for number, seed in enumerate(seeds):
         for place, name in enumerate(SETS):
             yield from ((habit, name, seed, 500) for habit in ("clean", "fifth"))
-            for habit in ("skipped", "blank", "noisy", "second_look", "repeated", "rare", "new_topic")[number % 2 :: 2]:
+            habits = dict.fromkeys(HABITS[number % 2 :: 2], seed)
+            for habit, its_seed in [*habits.items(), *((habit, 3000 + 6 * seed + place) for habit in CLOSEST)]:
                 if name != "banking77" or habit not in ("rare", "new_topic"):
-                    yield habit, name, seed, SIZES[(number // 2 + place) % len(SIZES)]
+                    yield habit, name, its_seed, SIZES[(number // 2 + place) % len(SIZES)]
         yield from (("audited", name, 1000 + seed, 500) for name in SETS[:2])
-        yield "long", "ag_news", 2000 + seed, 700
+        yield from (("long", "ag_news", 2000 + 100 * step + seed, 700) for step in range(3))
         yield from (("planted", "ag_news", 3 * seed + step, 150) for step in range(3))
 
 

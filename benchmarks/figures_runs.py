@@ -57,7 +57,7 @@ class Simulated:
         for size in sizes:
             # No choice depends on an estimate, so none is made in between.
             with patch.multiple(advance, estimate_folds=lambda *_: (), record_estimate=record_draw):
-                while len(Project(self.job.path).journal.read().taken) < size:
+                while len((state := Project(self.job.path).journal.read()).taken) < size or not state.can_learn:
                     self.ask(batch)
             self.measure()
 

@@ -1,4 +1,4 @@
-"""`core-mse-joint`: the expected gain in Brier score of a whole batch, for a linear head.
+"""`core-mse-joint` and `core-mse-hybrid`: the expected gain in Brier score of a whole batch, for a linear head.
 
 A Gaussian posterior over the head's weights gives that gain without sampling members. Its covariance does not
 depend on the labels, so each pick is conditioned on before the next is made. With features φ:
@@ -9,16 +9,30 @@ depend on the labels, so each pick is conditioned on before the next is made. Wi
 """
 
 import torch
+from torch import Tensor
 
+from bemps_core.acquisition.bemps import Gains
 from bemps_core.acquisition.pool import Picks, Pool, Scores, pick_greedily
 
-_CHUNK_ROWS = 8192
+_CHUNK_ROWS, _GAIN_POWER = 8192, 0.25
 _RARE, _BEHIND = 0.3, 0.7
 """A class's rows and labels, against those of the average class."""
 
 
 def core_mse_joint(pool: Pool, n: int) -> Picks:
-    return pick_greedily(pool, n, _rare_classes_first(pool, n // 2, _scores(pool)))
+    return pick_greedily(pool, n, _rare_classes_first(pool, n // 2, _scores(pool, 1)))
+
+
+def core_mse_hybrid(pool: Pool, n: int, gains: Gains) -> Picks:
+    """The members' ΔQ says how much a row can teach, and the features say which rows would teach the same.
+
+    Five members differ in only four directions, so their ΔQ vectors cannot tell fifty rows apart. And their totals are
+    largest for odd rows, on which members differ by chance, so only the fourth root of a total counts.
+    """
+    relative = gains.totals.clamp_min(0) / gains.totals.amax().clamp_min(1e-30)
+    weights = pool.features.new_zeros(pool.size)
+    weights[gains.rows] = relative.clamp_min(1e-8).pow(_GAIN_POWER).to(weights)
+    return pick_greedily(pool, n, _rare_classes_first(pool, n // 2, _scores(pool, weights)))
 
 
 def _rare_classes_first(pool: Pool, most: int, scores: Scores) -> Scores:
@@ -44,7 +58,7 @@ def _rare_classes_first(pool: Pool, most: int, scores: Scores) -> Scores:
         current = scores.send((yield current))
 
 
-def _scores(pool: Pool) -> Scores:
+def _scores(pool: Pool, weights: Tensor | float) -> Scores:
     phi, width = pool.features, pool.features.shape[1]
     # Chunk by chunk and into place, so that nothing else is ever as large as the features.
     chunks = [slice(start, start + _CHUNK_ROWS) for start in range(0, pool.size, _CHUNK_ROWS)]
@@ -67,7 +81,7 @@ def _scores(pool: Pool) -> Scores:
             values[chunk] = (phi[chunk] @ form).mul_(phi[chunk]).sum(1)
 
     while True:
-        row = yield lam * reach.clamp_min(0) / (1 + lam * variance.clamp_min(0))
+        row = yield weights * lam * reach.clamp_min(0) / (1 + lam * variance.clamp_min(0))
         # Sherman-Morrison: Σ becomes Σ − c uuᵀ, and both quadratic forms follow from two products.
         picked = phi[row].double()
         u = sigma @ picked

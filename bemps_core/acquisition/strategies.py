@@ -79,6 +79,13 @@ STRATEGIES = {
         "A linear head's gain in Brier score from the whole batch",
         f"After {_BEMPS}, and Ash et al. 2021",
     ),
+    "core-mse-hybrid": Strategy(
+        ("members", "features"),
+        _lazy("joint.core_mse_hybrid"),
+        "The members' gain in Brier score, given the picks so far",
+        f"After {_BEMPS}",
+        _lazy("bemps.mse_gains"),
+    ),
     "mocu": _by_gain("mocu", "diverse", "Expected gain in accuracy, clustered", f"Roy and McCallum 2001; {_MOCU}"),
     "wmocu": _by_gain("wmocu", "diverse", "Expected fall in weighted regret, clustered", _MOCU),
     "bald": Strategy(

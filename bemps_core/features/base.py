@@ -116,8 +116,6 @@ class Featurized(NamedTuple):
     test: Features
     truncated: int = 0
     """The pool's texts that are longer than the encoder reads."""
-    suggested: Floats | None = None
-    """The pool's suggestions, with each source weighed by how well it can be learnt: [rows, classes]."""
 
 
 class Featurizer(ABC):

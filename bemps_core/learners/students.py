@@ -25,8 +25,6 @@ if TYPE_CHECKING:
 _MOST_ROWS, _FOLDS = 10_000, 4
 _PRIOR_VARIANCE, _NGRAM_SHARE = 2.0, 0.4
 _TREES, _SMOOTHING = 100, 0.02
-_PULL = 0.1
-"""How far a row's suggestions move the probabilities that a strategy reads. More would spoil the calibration."""
 
 
 @dataclass(frozen=True)
@@ -99,28 +97,20 @@ def with_students(found: Featurized, suggestions: NDArray[np.bool_]) -> Featuriz
     assert isinstance(test, Vectors)
     if not (sources := [named for named in suggestions if named.any()]):
         return found
-    students, logits, scales = zip(*(_teach(pool, named) for named in sources), strict=True)
-    pulls = [scale * named / named.sum(1, keepdims=True).clip(1) for named, scale in zip(sources, scales, strict=True)]
+    students, logits = zip(*(_teach(pool, named) for named in sources), strict=True)
     return found._replace(
         featurizer=WithStudents(found.featurizer, list(students), found.featurizer.encoder),
         pool=_with_logits(pool, logits),
         test=_with_logits(test, [student.logits(test) for student in students]),
-        suggested=np.mean(pulls, 0, dtype=np.float32),
     )
-
-
-def towards_suggestions(probs: Floats, suggested: Floats) -> Floats:
-    """For strategies, to which a row then looks unsure if the model disagrees with its suggestions."""
-    mixed = probs + _PULL * suggested
-    return np.asarray(mixed / mixed.sum(-1, keepdims=True), np.float32)
 
 
 def _with_logits(rows: Vectors, logits: Sequence[Floats]) -> Vectors:
     return replace(rows, students=np.hstack(logits, dtype=np.float32))
 
 
-def _teach(pool: Vectors, named: NDArray[np.bool_]) -> tuple[Student, Floats, float]:
-    """One source's student, its logits for the pool, and from 0 to 1 how well the source can be learnt."""
+def _teach(pool: Vectors, named: NDArray[np.bool_]) -> tuple[Student, Floats]:
+    """One source's student, and its logits for the pool."""
     generator, classes = np.random.default_rng(0), named.shape[1]
     answers = (named * generator.uniform(1, 2, named.shape)).argmax(1)
     answers[~named.any(1)] = classes
@@ -135,7 +125,7 @@ def _teach(pool: Vectors, named: NDArray[np.bool_]) -> tuple[Student, Floats, fl
     student = Student(model, (scale * to_classes).astype(np.float32))
     logits = student.logits(pool)
     logits[rows] = held_out @ student.to_classes
-    return student, logits, min(scale, 1)
+    return student, logits
 
 
 def _fit_head(pool: Vectors, rows: NDArray[np.int64], targets: Tensor) -> tuple[Arrays, Floats]:

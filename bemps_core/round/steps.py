@@ -18,11 +18,10 @@ from bemps_core.acquisition.strategies import Strategy, find_strategy
 from bemps_core.evaluation.metrics import METRIC_NAMES, measure
 from bemps_core.features.base import Arrays, Floats, pool_sample
 from bemps_core.learners.base import Fitted, Labels, Learner, find_learner
-from bemps_core.learners.students import towards_suggestions
 from bemps_core.plugins import require_source
 from bemps_core.round.runner import Runner
 from bemps_core.round.state import Output, RoundState
-from bemps_core.round.views import load_features, load_suggested, load_vectors
+from bemps_core.round.views import load_features, load_vectors
 from bemps_core.storage.cache import Cache, is_cached, load, load_one
 
 _CLUSTERED = 3000
@@ -253,8 +252,6 @@ def _pool(state: RoundState) -> Pool:
     if outputs and "embedding" in outputs[0]:
         features = outputs[0]["embedding"]
     probs = [output.get("unlimited", output["probs"]) for output in outputs]
-    if (suggested := load_suggested(state.inputs)) is not None:
-        probs = [towards_suggestions(one, suggested) for one in probs]
     return make_pool(
         _tensor(state, np.stack(probs)) if probs else None,
         None if features is None else _tensor(state, features),

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bemps_core.encoders.transformer import Encoder
-from bemps_core.features.base import Arrays, Features, Featurizer, Floats, PoolFeaturizer, Tokens, Vectors
+from bemps_core.features.base import Arrays, Features, Featurizer, PoolFeaturizer, Tokens, Vectors
 from bemps_core.features.table import TableFeaturizer
 from bemps_core.features.text import TextFeaturizer, TokenFeaturizer, embeddings
 from bemps_core.learners.students import WithStudents, with_students
@@ -74,7 +74,6 @@ def encode(cache: Cache, corpus: Corpus, view: View) -> Path:
         if corpus.suggestions and view.name != "tokens":
             found = with_students(found, load_one(corpus.suggestions, "named"))
         arrays = {"truncated": np.array([found.truncated, len(pool), encoder.limit if encoder else 0])}
-        arrays |= {} if found.suggested is None else {"suggested": found.suggested}
         for name, part in (("featurizer", found.featurizer), ("pool", found.pool), ("test", found.test)):
             arrays |= _under(name, part.arrays())
         return arrays
@@ -93,10 +92,6 @@ def load_vectors(path: Path) -> Vectors:
 
 def load_featurizer(path: Path, view: View) -> Featurizer:
     return view.load(_part(path, "featurizer"))
-
-
-def load_suggested(path: Path) -> Floats | None:
-    return _load_view(path).get("suggested")
 
 
 def truncation_notes(view: Path) -> list[str]:

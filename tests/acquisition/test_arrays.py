@@ -28,7 +28,7 @@ def test_sparse_features_give_the_batch_of_dense_ones(ensemble, name, width):
     # Rows with no word in common are equally far apart. A word that all have, more or less, breaks those ties.
     features = sparse.hstack([words(60, width), np.linspace(0.1, 1, 60)[:, None]])
     dense = features.toarray()
-    arguments = {"probs": ensemble(1, 60, 3), "labelled": range(5)}
+    arguments = {"probs": ensemble(3, 60, 3), "labelled": range(5)}
     expected = select(name, 3, features=dense[:, dense.any(0)], **arguments)
     assert select(name, 3, features=features, **arguments).tolist() == expected.tolist()
 

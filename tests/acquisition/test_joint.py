@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bemps_core import select
+from bemps_core import delta_q, select
 
 
 @pytest.mark.parametrize("classes", [2, 5])
@@ -20,6 +20,20 @@ def test_core_mse_joint_equals_inverting_the_posterior_after_every_pick(picks, e
         falls.append(risk(taken[:-1]) - risk(taken))
     result = picks("core-mse-joint", 8, probs=p, features=phi, labelled=[0, 1], pending=[2])
     assert result == (taken[3:], pytest.approx(falls))
+
+
+def test_core_mse_hybrid_weighs_the_joint_gain_by_the_members_and_never_takes_a_twin(picks, ensemble):
+    probs, phi = np.tile(ensemble(4, 40, 2), (1, 2, 1)), np.tile(np.random.default_rng(0).normal(size=(40, 30)), (2, 1))
+    given = {"probs": probs, "features": phi, "estimation": range(80)}
+    totals = delta_q(probs, probs).sum(1)
+    joint = [
+        picks("core-mse-joint", 1, **given | {"probs": probs.mean(0)}, reserved=np.delete(range(80), row))[1][0]
+        for row in range(40)
+    ]
+    expected = joint * (totals[:40] / totals.max()) ** 0.25
+    assert picks("core-mse-hybrid", 1, **given) == ([expected.argmax()], pytest.approx([expected.max()], rel=1e-4))
+    assert len(set(select("core-mse-hybrid", 10, **given) % 40)) == 10
+    assert len(set(select("core-mse-top", 10, **given) % 40)) == 5
 
 
 @pytest.mark.parametrize(("labelled", "expected"), [(range(100, 160), 10), (range(160), 0)])

@@ -8,7 +8,7 @@ from bemps_core.features.table import TableFeaturizer
 from bemps_core.learners.base import Labels
 from bemps_core.learners.forest import Forest
 from bemps_core.learners.probe import Probe
-from bemps_core.learners.students import towards_suggestions, with_students
+from bemps_core.learners.students import with_students
 
 CLASSES, ROWS = 4, 800
 
@@ -72,9 +72,3 @@ def test_a_rule_that_finds_one_class_helps(accuracy):
 def test_the_pool_is_no_easier_for_having_taught_the_students(accuracy):
     on_new_rows = accuracy(0, lambda truth: truth)
     assert accuracy.on_pool < on_new_rows + 0.02
-
-
-def test_a_row_looks_less_sure_where_the_model_disagrees_with_its_suggestion():
-    agreed, disputed, silent = towards_suggestions(np.array([[0.7, 0.3]] * 3), np.array([[1, 0], [0, 1], [0, 0]]))[:, 0]
-    assert agreed > silent == pytest.approx(0.7)
-    assert 0.5 < disputed < silent

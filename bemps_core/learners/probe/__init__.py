@@ -82,7 +82,8 @@ class Probe(Learner):
         folds = [torch.arange(len(targets)) % _FOLDS == fold for fold in range(count)]
         heads = [problem.fit(held) for held in (None, *folds)]
         if prior and "self-training" not in self.without:
-            heads = self_train(heads, sample, torch.from_numpy(prior.covariance), shares)
+            for _ in range(1 if features.students is None else 2):  # The second pass undoes more of a source's slips.
+                heads = self_train(heads, sample, torch.from_numpy(prior.covariance), shares)
         head, some = heads[0], sample[pool_sample(len(sample), 2000)]
         if folds:
             held_out = sum(one.logits(known) * held[:, None] for one, held in zip(heads[1:], folds, strict=True))
