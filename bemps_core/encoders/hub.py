@@ -41,6 +41,17 @@ _E5_SIGNS = {
 }
 """A hash of the signs in that tensor's first row, which stay when a model is saved again or in lower precision."""
 
+_BERT_NAMES = {
+    r"^(bert|mpnet)\.": "",
+    r"\.gamma$": ".weight",
+    r"\.beta$": ".bias",
+    r"attn\.q\.": "self.query.",
+    r"attn\.k\.": "self.key.",
+    r"attn\.v\.": "self.value.",
+    r"attn\.o\.": "output.dense.",
+    r"attention\.LayerNorm": "attention.output.LayerNorm",
+}
+
 _MODEL_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
 _POINTER = re.compile("auto_map|_implementation|quantization_config|transformers_weights|configuration_files")
 """The keys of a config by which transformers would want code, or open other files."""
@@ -73,15 +84,23 @@ class Pretrained:
         """Whether `QuantisedBert` can run it."""
         config = {"hidden_act": "gelu", "position_embedding_type": "absolute", "is_decoder": False} | self.config
         kind = [config.get(name) for name in ("model_type", "hidden_act", "position_embedding_type", "is_decoder")]
-        if kind != ["bert", "gelu", "absolute", False] or not (path := Path(self.folder, "model.safetensors")).exists():
+        path = Path(self.folder, "model.safetensors")
+        if kind[0] not in ("bert", "mpnet") or kind[1:] != ["gelu", "absolute", False] or not path.exists():
             return False
         with safe_open(path, "numpy") as weights:
-            types = {name.removeprefix("bert."): weights.get_slice(name).get_dtype() for name in weights.keys()}  # noqa: SIM118
+            types = {as_in_bert(name): weights.get_slice(name).get_dtype() for name in weights.keys()}  # noqa: SIM118
         return "encoder.layer.0.attention.self.query.weight" in types and "BF16" not in types.values()
 
     @property
     def files(self) -> list[Path]:
         return _files(Path(self.folder))
+
+
+def as_in_bert(name: str) -> str:
+    """A tensor's name. MPNet has others for attention, and old checkpoints call a norm's parameters gamma and beta."""
+    for theirs, ours in _BERT_NAMES.items():
+        name = re.sub(theirs, ours, name)
+    return name
 
 
 def find_model(name: str) -> Pretrained:

@@ -1,4 +1,4 @@
-"""A BERT's mean activations in 8-bit arithmetic, on ONNX Runtime. On a CPU that is over twice as fast as torch.
+"""A BERT's or an MPNet's mean activations in 8-bit arithmetic, on ONNX Runtime. On a CPU that is over twice as fast as torch.
 
 The graph is built straight from the weights in about a second, so nothing is exported or stored. Every scale is fixed
 beforehand or belongs to one token, so a row's vector does not depend on the rows that run with it.
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 from safetensors.numpy import load_file
 
-from bemps_core.encoders.hub import Pretrained
+from bemps_core.encoders.hub import Pretrained, as_in_bert
 from bemps_core.encoders.pooling import Pooling
 from bemps_core.encoders.tokenising import tokenise
 from bemps_core.telemetry import switch_off_telemetry
@@ -61,6 +61,7 @@ _LARGEST_WEIGHT = 63
 """AVX2 adds pairs of products in 16 bits, which the full range would overflow."""
 _HEADROOM, _ATTENTION_HEADROOM = 1.25, 2.5
 """Over the range seen in calibration. Attention in a real text is sharper than among random tokens."""
+_BY_DISTANCE = "encoder.relative_attention_bias.weight"
 _CALIBRATION_LENGTHS = (3, 10, 30, 80, 200)
 
 
@@ -68,24 +69,22 @@ class QuantisedBert:
     def __init__(self, model: Pretrained, blocks: list[int], pooling: Pooling | None) -> None:
         """It reads inside the feed-forward `blocks`, counted from 0, and then the last layer's `pooling` or mean."""
         self._pooling = pooling
-        # Old checkpoints call a norm's parameters gamma and beta.
-        weights = {
-            name.removeprefix("bert.").replace(".gamma", ".weight").replace(".beta", ".bias"): np.asarray(value, "f4")
-            for name, value in load_file(Path(model.folder, "model.safetensors")).items()
-        }
-        words, places, types = (
-            weights[f"embeddings.{of}_embeddings.weight"] for of in ("word", "position", "token_type")
-        )
-        self._words, self._places = words, places + types[0]
+        stored = load_file(Path(model.folder, "model.safetensors"))
+        weights = {as_in_bert(name): np.asarray(value, "f4") for name, value in stored.items()}
+        words, places = (weights[f"embeddings.{of}_embeddings.weight"] for of in ("word", "position"))
+        # MPNet counts its places from 2, has no token types, and biases attention by the distance between tokens.
+        self._by_distance = weights.get(_BY_DISTANCE)
+        places = places + weights["embeddings.token_type_embeddings.weight"][0] if self._by_distance is None else places[2:]
+        self._words, self._places = words, places
 
         # Random tokens show each unit's range as well as real text does, and favour no language.
-        exact, [empty] = _Exact(), tokenise(model, [""])
+        exact, [empty] = _Exact(_BY_DISTANCE in weights), tokenise(model, [""])
         _bert(exact, weights, model.config, blocks, pool_last=True)
         session, generator = exact.session(exact.watched), np.random.default_rng(0)
         lengths = np.minimum(_CALIBRATION_LENGTHS, len(places) - len(empty))
         rows = [[*empty[:-1], *generator.integers(len(words), size=length), *empty[-1:]] for length in lengths]
         seen = zip(*(session.run(None, self._inputs([row])) for row in rows), strict=True)
-        graph = _Quantised(np.concatenate(parts, 1)[0] for parts in seen)
+        graph = _Quantised(_BY_DISTANCE in weights, (np.concatenate(parts, 1)[0] for parts in seen))
         self._session = graph.session(_bert(graph, weights, model.config, blocks, pool_last=not pooling))
 
     def __call__(self, rows: list[list[int]]) -> Floats:
@@ -97,7 +96,17 @@ class QuantisedBert:
     def _inputs(self, rows: list[list[int]]) -> dict[str, Floats]:
         ones = np.ones(len(rows[0]), np.float32)
         x = self._words[np.array(rows)] + self._places[: len(ones)]
-        return {"x": x, "ones": ones, "zeros": 0 * ones, "shares": ones[None] / len(ones)}
+        inputs = {"x": x, "ones": ones, "zeros": 0 * ones, "shares": ones[None] / len(ones)}
+        if self._by_distance is not None:
+            inputs["biases"] = self._by_distance.T[None, :, _distance_buckets(len(ones))]
+        return inputs
+
+
+def _distance_buckets(length: int) -> NDArray[np.intp]:
+    """Sixteen for each direction: eight exact distances, and then wider ones up to 128 (Raffel et al. 2020)."""
+    offsets = np.arange(length) - np.arange(length)[:, None]
+    far = 8 + (2 * np.log2(np.abs(offsets).clip(8) / 8)).astype(np.intp)
+    return np.asarray(np.minimum(np.abs(offsets), far.clip(max=15)) + 16 * (offsets > 0))
 
 
 def _bert(
@@ -122,6 +131,7 @@ def _bert(
         layer = f"encoder.layer.{number}"
         joined = after_norm(x, *(f"{layer}.attention.self.{name}" for name in ("query", "key", "value")))
         parts = graph.add("Split", joined, outputs=3, axis=2, num_outputs=3)
+        parts += ["", "", "biases"] if _BY_DISTANCE in weights else []
         attended = graph.add("MultiHeadAttention", *parts, num_heads=config["num_attention_heads"])
         weight, bias = parameters(f"{layer}.attention.output.dense")
         x = standardise(
@@ -142,8 +152,8 @@ def _bert(
 class _Exact(Graph):
     """Linear layers in float32. A weight is [out, in]."""
 
-    def __init__(self) -> None:
-        super().__init__(["x", "ones", "zeros", "shares"])
+    def __init__(self, has_biases: bool) -> None:
+        super().__init__(["x", "ones", "zeros", "shares"] + ["biases"] * has_biases)
         self.watched: list[str] = []
 
     def linear(self, x: str, weight: Floats, bias: Floats) -> Any:
@@ -158,9 +168,9 @@ class _Exact(Graph):
 
 
 class _Quantised(_Exact):
-    def __init__(self, seen: Iterator[Floats]) -> None:
+    def __init__(self, has_biases: bool, seen: Iterator[Floats]) -> None:
         """`seen` has samples of each watched input in turn: [tokens, in]."""
-        super().__init__()
+        super().__init__(has_biases)
         self._seen = seen
 
     def linear(self, x: str, weight: Floats, bias: Floats) -> Any:

@@ -38,7 +38,7 @@ def cut(model: Pretrained, ids: list[int], limit: int) -> list[int]:
     return ids[:start] + ids[len(ids) - (limit - start) :]
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
 def marks(model: Pretrained) -> tuple[int, int]:
     """How many special tokens come before a text, and how many after it."""
     if not model.as_specified:
@@ -61,7 +61,7 @@ def _options(folder: str) -> Any:
     return read_options(Path(folder, "tokenizer_config.json"))
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
 def _tokenizer(model: Pretrained) -> Any:
     """transformers takes seconds to import, and is needed only to convert an old kind of vocabulary."""
     folder = model.folder

@@ -176,13 +176,13 @@ def _blocks(count: int) -> list[int]:
     return [math.ceil(count * depth / 12) - 1 for depth in _DEPTHS]
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=3)
 def _pooling(model: Pretrained) -> Pooling | None:
     """None for the plain mean, which is taken of whole batches along with the other depths'."""
     return None if model.specification.is_plain_mean else Pooling(model)
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=3)
 def _quantised(model: Pretrained) -> Callable[[list[list[int]]], NDArray[np.float32]]:
     from bemps_core.encoders.int8 import QuantisedBert
 

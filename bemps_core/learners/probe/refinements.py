@@ -16,7 +16,7 @@ _STEPS, _SHARPNESS, _RIDGE = 2, 2.0, 0.3
 """Of self-training."""
 _BOUNDS = (math.log(0.05), math.log(20))
 _PRIOR_VARIANCE = 0.25
-_HARDNESS_POWER = 0.7
+_HARDNESS_POWER, _POWER_WITH_STUDENTS = 0.7, 1.2
 """Fitted on validation rows; see docs/strategies.md."""
 
 
@@ -81,11 +81,12 @@ def _spread(logits: Tensor) -> Tensor:
     return (logits - logits.mean(2, keepdim=True)).square().mean((0, 2)).sqrt()
 
 
-def temperature(held_out: Tensor, targets: Tensor, pool: Tensor) -> float:
+def temperature(held_out: Tensor, targets: Tensor, pool: Tensor, has_students: bool = False) -> float:
     """The factor for a head's logits, from cross-validated ones and the pool's: [rows, classes] each.
 
     Cross-validation alone is too gloomy about actively chosen rows: each was chosen because the others did not
     explain it. The error grows with how much harder they are than the pool's, and vanishes for random labels.
+    It is larger where the model owes much to suggestions, whose errors the chosen rows seek out.
     """
     right = held_out.argmax(1) == targets
 
@@ -95,7 +96,7 @@ def temperature(held_out: Tensor, targets: Tensor, pool: Tensor) -> float:
 
     scale = math.exp(minimize_scalar(loss, bounds=_BOUNDS, options={"xatol": 1e-3}).x)
     hardness = float(_confidences(pool, scale).mean() / _confidences(held_out, scale).mean())
-    return float(scale * hardness**_HARDNESS_POWER)
+    return float(scale * hardness ** (_POWER_WITH_STUDENTS if has_students else _HARDNESS_POWER))
 
 
 def _confidences(logits: Tensor, scale: float) -> Tensor:
