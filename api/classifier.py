@@ -25,7 +25,7 @@ from bemps_core.encoders.language import with_fitting_model
 from bemps_core.errors import UserError, counted, suggest
 from bemps_core.learners.base import Labels
 from bemps_core.model import Model
-from bemps_core.round.setup import make_recipe
+from bemps_core.round.setup import best_recipe, make_recipe
 from bemps_core.settings import Settings, check_for_project, check_suitable
 
 _WIDEST = 512
@@ -41,7 +41,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    preset : "fast", "forest" or "paper"
+    preset : "fast", "best", "forest" or "paper"
         The learner. By default a table gets the forest, and texts and wide sparse matrices the fast linear head.
     model : str
         The encoder of texts, as a Hugging Face name or a folder. By default it is chosen for the texts' language.
@@ -116,6 +116,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 settings = settings.model_copy(update={"preset": "fast"})
             check_suitable(settings := settings.resolved(kind), kind, "X")
             recipe, names = make_recipe(settings, kind), [spelt(label) for label in classes]
+            recipe = best_recipe(recipe, settings) if settings.preset == "best" else recipe
             if unknown := sorted(settings.descriptions.keys() - set(names)):
                 told.append(f'"{unknown[0]}" has a description, but no label in y. {suggest(unknown[0], names)}')
             meanings = [in_words(name, settings.descriptions.get(name, "")) for name in names]

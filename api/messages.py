@@ -60,6 +60,8 @@ _PHRASES = {
     r"bemps add-data": "add_data()",
     r"bemps add-labels": "add_labels()",
     r"bemps cancel": "cancel()",
+    r"bemps predict, evaluate and export": "predict(), evaluate() and model()",
+    r"bemps evaluate": "evaluate()",
     r"bemps status": "status()",
     r"run the command again": "try again",
     r"pass it twice to join them": "give it a list to join them",
@@ -88,7 +90,8 @@ _ROUTINE = re.compile(
     r"|.*: [\d,]+ suggestions? saved|Dropped the suggestions|.* has answered all of the"
     r"|Marked [\d,]+ of the model's"
     r"|Kept .* as the gold set|Kept out of the batches|Dropped the gold set|Measuring on |A model holds none"
-    r"|Labels that differ only|The texts are not all English \(.*\), so|The CSV has|The fine-tuned model|Waiting for"
+    r"|Labels that differ only|The texts are not all English \(.*\), so|The CSV has|"
+    r"The texts are too long for|The labels in .* count as people's|Waiting for"
     r"|There is nothing to ask|[\d,]+ of [\d,]+ rows were truncated|If \".*\" holds labels"
     r"|.*: its earlier answers now count|.*: [\d,]+ (answer|label)s? saved(?!.*(out of date|retracted))"
 )

@@ -291,13 +291,13 @@ class Project:
             told.append(self._core.drop_gold())
 
     def model(self, *, fine_tune: bool = False, base: str | None = None) -> Model:
-        """The model of every label so far. With `fine_tune` it is a fine-tuned transformer: `base`, or the encoder."""
+        """The model of every label so far. `fine_tune` makes it that of the best preset, with `base` if it is named."""
         with translated(self.notes) as told:
             if base and not fine_tune:
                 raise UserError("base goes with fine_tune=True.")
             self._collect(told)
-            with self._core.trained() as training:
-                return Model(training.fine_tuned(base) if fine_tune else training.measured_model)
+            with self._core.trained(fine_tune=fine_tune, base=base) as training:
+                return Model(training.measured_model)
 
     def retract(self, *, annotator: str | int | None = None, file: File | None = None) -> None:
         """Take back a person's answers, or a file's. Those that came in frames have the file "DataFrame"."""

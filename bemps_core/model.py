@@ -104,26 +104,29 @@ class Model:
         facts = {name: getattr(self, name) for name in ("classes", "text", "features", "seed", "promises")}
         facts |= {"format": FORMAT, "learner": [learner.name, options], "encoder": None}
         if encoder := featurizer.encoder:
-            for file in encoder.model.files:
-                copy = folder / "encoder" / file.relative_to(encoder.model.folder)
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(file, copy)
-            facts["encoder"] = [asdict(replace(encoder.model, folder="encoder")), encoder.max_length, encoder.quantised]
+            # A learner's own encoders begin with the featurizer's.
+            copies = [_copy(one, folder, n) for n, one in enumerate(learner.own_encoders or [encoder])]
+            facts["encoder"], *facts["other_encoders"] = copies
         (folder / MANIFEST).write_text(json.dumps(facts, indent=1), "utf-8")
 
     @classmethod
     def read(cls, folder: Path, remember: bool = True, is_trusted: bool = True) -> Self:
         """`remember` keeps encoded rows in `BEMPS_HOME`, which a server has no use for."""
-        facts, device, weights = read_manifest(folder), find_device(), folder / "encoder"
-        if encoder := facts["encoder"]:
-            check_model(weights, str(weights))
-            pretrained = Pretrained(**encoder[0] | {"folder": str(weights)})
+        facts, device, weights = read_manifest(folder), find_device(), folder / _encoder_folder(0)
+        encoders = []
+        for number, (model, length, quantised) in enumerate(
+            filter(None, [facts["encoder"], *facts.get("other_encoders", ())])
+        ):
+            check_model(place := folder / _encoder_folder(number), str(place))
+            pretrained = Pretrained(**model | {"folder": str(place)})
             if not is_trusted:  # Or other weights under a well-known revision would fill the cache with their own.
-                pretrained = replace(pretrained, revision=revision_of(weights))
-            encoder = Encoder.choosing(pretrained, encoder[1], device, encoder[2], remember)
+                pretrained = replace(pretrained, revision=revision_of(place))
+            encoders.append(Encoder.choosing(pretrained, length, device, quantised, remember))
+        encoder = encoders[0] if encoders else None
         name, options = facts["learner"]
         learner = find_learner(name, options).as_in_format(facts["format"])
-        learner = learner.with_values({"folder": str(weights), "device": device})
+        here = {"folder": str(weights), "device": device} | ({} if learner.plugin else {"encoders": encoders})
+        learner = learner.with_values(here)
         if scaling := facts.get("scaling"):  # Where format 1 has it.
             featurizer: Featurizer = TableFeaturizer(scaling)
         else:
@@ -150,6 +153,19 @@ class Model:
             raise
         except (AttributeError, LookupError, TypeError, ValueError, SafetensorError) as error:
             raise UserError(f"The model in {folder} is damaged ({one_line(error)}). Export it again.") from error
+
+
+def _encoder_folder(number: int) -> str:
+    return f"encoder-{number + 1}" if number else "encoder"
+
+
+def _copy(encoder: Encoder, folder: Path, number: int) -> list[Any]:
+    """Gives what the manifest says of it."""
+    for file in encoder.model.files:
+        copy = folder / _encoder_folder(number) / file.relative_to(encoder.model.folder)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)
+    return [asdict(replace(encoder.model, folder=_encoder_folder(number))), encoder.max_length, encoder.quantised]
 
 
 def prediction_columns(probs: NDArray[Any], classes: list[str]) -> pd.DataFrame:

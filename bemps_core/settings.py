@@ -11,23 +11,29 @@ from bemps_core.data.reading import Reading
 from bemps_core.errors import UserError, suggest
 from bemps_core.plugins import is_plugin, plugin_source
 
-Preset = Literal["fast", "paper", "forest"]
+Preset = Literal["fast", "best", "paper", "forest"]
 Format = Literal["xlsx", "csv", "label-studio"]
 Ingredient = Literal["layers", "weighting", "ngrams", "names", "self-training", "calibration"]
 
+_FAST: dict[str, Any] = {
+    "learner": "probe",
+    "kinds": ("text", "table"),
+    "own_settings": ("without",),
+    "also_reads": ("prior_variance",),
+    "follows_language": True,
+    "strategies": ["core-mse-joint", "random"],
+    "model": "intfloat/e5-small-v2",
+    "max_length": 512,
+    "start": "typical",
+    "all_labels": True,
+}
+EXTRA_MODELS = ["intfloat/e5-base-v2", "sentence-transformers/all-mpnet-base-v2"]
+"""Those that join the default encoder in the `best` preset. They read only English, as that does."""
+
 PRESETS: dict[str, dict[str, Any]] = {
-    "fast": {
-        "learner": "probe",
-        "kinds": ("text", "table"),
-        "own_settings": ("without",),
-        "also_reads": ("prior_variance",),
-        "follows_language": True,
-        "strategies": ["core-mse-joint", "random"],
-        "model": "intfloat/e5-small-v2",
-        "max_length": 512,
-        "start": "typical",
-        "all_labels": True,
-    },
+    "fast": _FAST,
+    "best": _FAST
+    | {"kinds": ("text",), "own_settings": ("without", "extra_models", "tuning_tokens"), "all_labels": False},
     "paper": {
         "learner": "finetune",
         "kinds": ("text",),
@@ -137,6 +143,8 @@ class Settings(BaseModel):
     prior_variance: float = Field(default=Options.prior_variance, gt=0, description="The linear head's C")
     descriptions: dict[str, str] = Field(default={}, description="What each class means, by its name")
     without: tuple[Ingredient, ...] = Field(default=(), description="Parts of the fast learner to switch off")
+    extra_models: list[str] | None = Field(default=None, description="More encoders; the last is fine-tuned")
+    tuning_tokens: int = _count(200_000, "Tokens that the best preset fine-tunes on", least=0)
 
     ensemble: Literal["models", "dropout"] = Field(default="models", description="Separate models, or MC dropout")
     validation: Literal["dynamic", "constant", "fixed", "none"] = Field(
@@ -234,6 +242,8 @@ def check_suitable(settings: Settings, kind: str, name: str) -> None:
     if settings.learner:
         if not is_plugin(settings.learner):
             raise UserError(f'Write the learner "{settings.learner}" as module:Class, or choose ours by --preset.')
+        if settings.preset == "best":
+            raise UserError("The best preset has a learner of its own. Leave out either the preset or the learner.")
         refuse_changed(settings, preset["own_settings"], "is not read by a learner of your own")
     else:
         refuse_changed(settings, ["learner_options"], "goes with the setting learner")

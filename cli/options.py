@@ -8,7 +8,7 @@ from typer import Option
 
 from bemps_core.errors import UserError
 
-Preset = Annotated[str | None, Option(help="fast (text), forest (tables) or paper.")]
+Preset = Annotated[str | None, Option(help="fast (text), best (text, slower), forest (tables) or paper.")]
 Model = Annotated[str | None, Option(help="A Hugging Face Hub name or a folder.")]
 BatchSize = Annotated[int | None, Option(metavar="N", help="Labels a round. Default: 50.")]
 Budget = Annotated[int | None, Option(metavar="N", help="Go on until this many labels.")]

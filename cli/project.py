@@ -278,8 +278,8 @@ def export(
     ] = None,
     model: Annotated[Path | None, Option(metavar="DIR", help="Write an MLflow model here.")] = None,
     register_as: options.RegisterAs = None,
-    fine_tune: Annotated[bool, Option("--fine-tune", help="Make the model a fine-tuned transformer.")] = False,
-    base: Annotated[str | None, Option(metavar="NAME", help="The one to fine-tune. Default: the encoder.")] = None,
+    fine_tune: Annotated[bool, Option("--fine-tune", help="Export the model of the best preset.")] = False,
+    base: Annotated[str | None, Option(metavar="NAME", help="The transformer that it fine-tunes.")] = None,
     force: options.Force = False,
 ) -> None:
     """Write out the labelled rows, the answers, or a model to deploy."""

@@ -43,7 +43,7 @@ def predict(
         with showing_progress():
             _write(_classified(Model.open(source), split, out, level), out, force)
         return
-    with with_answers(source) as project, _trained(project) as (training, _):
+    with with_answers(source) as project, _trained(project) as training:
         rows = _classified(training.measured_model, split, out, level) if split else training.predictions(level)
         _write(rows, out, force)
 
@@ -74,11 +74,11 @@ def export(
             with showing_progress():
                 _write([project.answers()], answers, force, "answer")
         if model or register_as:
-            with _trained(project) as (training, runner):
+            with _trained(project, fine_tune, base) as training:
                 from bemps.tracking.models import register_model, save_model
                 from bemps.tracking.runs import project_run
 
-                trained = training.fine_tuned(base, runner) if fine_tune else training.measured_model
+                trained = training.measured_model
                 if model:
                     save_model(trained, model, force)
                     print(model.resolve())
@@ -103,9 +103,9 @@ def with_answers(source: Path) -> Iterator[Project]:
 
 
 @contextmanager
-def _trained(project: Project) -> Iterator[tuple["Training", OnDemandRunner]]:
-    with showing_progress(), OnDemandRunner() as runner, project.trained(runner) as training:
-        yield training, runner
+def _trained(project: Project, fine_tune: bool = False, base: str | None = None) -> Iterator["Training"]:
+    with showing_progress(), OnDemandRunner() as runner, project.trained(runner, fine_tune, base) as training:
+        yield training
     say("About the project's model:")
     for line in summary.headline(project.status()):
         say(f"  {line}")

@@ -70,7 +70,7 @@ def simulate(
         for note in ingested.notes:
             progress.log.info("%s", note)
         rounds = simulation.work_left()
-        for view in simulation.recipe.views if rounds else ():
+        for view in simulation.views if rounds else ():
             as_task(encode)(ingested.cache, ingested.corpus, view)
         for note in simulation.note_truncation():
             progress.log.info("%s", note)

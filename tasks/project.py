@@ -2,6 +2,7 @@
 
 from bemps.tasks import step
 from bemps.tracking.runs import log_files, log_gold, log_rounds, project_run
+from bemps_core.project.project import Project
 from bemps_core.project.status import status_of
 from bemps_core.project.training import Snapshot
 from bemps_core.storage.atomic import write_text
@@ -21,4 +22,9 @@ def publish_status(snapshot: Snapshot) -> None:
 def register_model(snapshot: Snapshot, name: str) -> None:
     from bemps.tracking import models
 
-    models.register_model(snapshot.training.measured_model, project_run(snapshot.training), name)
+    if snapshot.settings.preset == "best":
+        with Project(snapshot.path).trained() as training:
+            model = training.measured_model
+    else:
+        model = snapshot.training.measured_model
+    models.register_model(model, project_run(snapshot.training), name)

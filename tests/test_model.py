@@ -126,9 +126,10 @@ def test_a_text_model_holds_neither_a_signature_nor_the_span_of_its_rows(make, m
     assert fitted["axes0"].shape[1] == rows["label"].nunique()
 
 
-def test_a_fine_tuned_model_does_not_show_which_words_it_saw(make, messages, tiny_model, tmp_path):
-    with make(messages[:20], model=tiny_model).project.trained() as training:
-        training.fine_tuned(None).write(tmp_path / "model")
+def test_the_papers_model_does_not_show_which_words_it_saw(make, messages, tiny_model, tmp_path):
+    job = make(messages[:20], model=tiny_model, preset="paper", members=2, epochs=2, validation="none")
+    with job.project.trained() as training:
+        training.model.write(tmp_path / "model")
     tuned, pretrained = (
         load_file(tmp_path / "model" / name) for name in ("0.safetensors", "encoder/model.safetensors")
     )

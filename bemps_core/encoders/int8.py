@@ -1,4 +1,4 @@
-"""A BERT's or an MPNet's mean activations in 8-bit arithmetic, on ONNX Runtime. On a CPU that is over twice as fast as torch.
+"""A BERT's or an MPNet's mean activations in 8 bits, on ONNX Runtime. On a CPU that is over twice as fast as torch.
 
 The graph is built straight from the weights in about a second, so nothing is exported or stored. Every scale is fixed
 beforehand or belongs to one token, so a row's vector does not depend on the rows that run with it.
@@ -66,15 +66,17 @@ _CALIBRATION_LENGTHS = (3, 10, 30, 80, 200)
 
 
 class QuantisedBert:
-    def __init__(self, model: Pretrained, blocks: list[int], pooling: Pooling | None) -> None:
+    def __init__(self, model: Pretrained, blocks: list[int], pooling: Pooling | None, tuned: dict[str, Floats]) -> None:
         """It reads inside the feed-forward `blocks`, counted from 0, and then the last layer's `pooling` or mean."""
         self._pooling = pooling
         stored = load_file(Path(model.folder, "model.safetensors"))
-        weights = {as_in_bert(name): np.asarray(value, "f4") for name, value in stored.items()}
+        weights = {as_in_bert(name): np.asarray(value, "f4") for name, value in (*stored.items(), *tuned.items())}
         words, places = (weights[f"embeddings.{of}_embeddings.weight"] for of in ("word", "position"))
         # MPNet counts its places from 2, has no token types, and biases attention by the distance between tokens.
         self._by_distance = weights.get(_BY_DISTANCE)
-        places = places + weights["embeddings.token_type_embeddings.weight"][0] if self._by_distance is None else places[2:]
+        places = (
+            places + weights["embeddings.token_type_embeddings.weight"][0] if self._by_distance is None else places[2:]
+        )
         self._words, self._places = words, places
 
         # Random tokens show each unit's range as well as real text does, and favour no language.

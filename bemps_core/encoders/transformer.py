@@ -37,8 +37,17 @@ _BATCH_TOKENS = {"cpu": 512, "cuda": 16_384}
 _QUANTISED_TOKENS, _STORED_AT_ONCE = 256, 16
 _ONE_AT_A_TIME = Lock()
 """A server's threads share the network, into which a readout hooks."""
+_MOST_LOADED = 4
+"""The `best` preset runs so many networks by turns."""
 _DEPTHS = (6, 8, 11)
 """In twelfths of the network."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tuned:
+    """The tensors of a model that fine-tuning has changed, by their names in the network."""
+
+    weights: dict[str, NDArray[np.float32]]
 
 
 @dataclass(frozen=True)
@@ -50,6 +59,8 @@ class Encoder:
     """Whether encoded rows are kept in `BEMPS_HOME`."""
     quantised: bool = False
     """Whether `layers` runs with 8-bit weights. `choosing` says where it can."""
+    tuned: Tuned | None = None
+    """With these, no row is remembered."""
 
     @classmethod
     def choosing(
@@ -146,10 +157,11 @@ class Encoder:
                     yield [missing[row] for row in rows], vectors
                     advance(sum(len(wanted[row]) for row in rows))
 
-        return cached_vectors(texts, f"{name} {self.key}", encode, self.remember)
+        return cached_vectors(texts, f"{name} {self.key}", encode, self.remember and not self.tuned)
 
     def _run(self, head: str, readout: Readout, tokens: list[list[int]]) -> Vectors:
-        network, chunks = _network(self.model, head, self.device.kind), ChunkSize(_BATCH_TOKENS[self.device.kind])
+        network = _network(self.model, head, self.device.kind, self.tuned)
+        chunks = ChunkSize(_BATCH_TOKENS[self.device.kind])
 
         def read(ids: Tensor, mask: Tensor, budget: int) -> Tensor:
             parts = (part.to(self.device.kind).split(max(1, budget // ids.shape[1])) for part in (ids, mask))
@@ -161,7 +173,7 @@ class Encoder:
             yield rows, vectors[: len(rows)].half().cpu().numpy()
 
     def _run_quantised(self, tokens: list[list[int]]) -> Vectors:
-        network, threads = _quantised(self.model), ThreadPoolExecutor(torch.get_num_threads())
+        network, threads = _quantised(self.model, self.tuned), ThreadPoolExecutor(torch.get_num_threads())
         batches = [rows for _, rows in _by_width(tokens, _QUANTISED_TOKENS, lambda length: length)]
         try:
             # The threads run ahead, and so go on while the caller stores what they have done.
@@ -176,22 +188,26 @@ def _blocks(count: int) -> list[int]:
     return [math.ceil(count * depth / 12) - 1 for depth in _DEPTHS]
 
 
-@lru_cache(maxsize=3)
+@lru_cache(maxsize=_MOST_LOADED)
 def _pooling(model: Pretrained) -> Pooling | None:
     """None for the plain mean, which is taken of whole batches along with the other depths'."""
     return None if model.specification.is_plain_mean else Pooling(model)
 
 
-@lru_cache(maxsize=3)
-def _quantised(model: Pretrained) -> Callable[[list[list[int]]], NDArray[np.float32]]:
+@lru_cache(maxsize=_MOST_LOADED)
+def _quantised(model: Pretrained, tuned: Tuned | None) -> Callable[[list[list[int]]], NDArray[np.float32]]:
     from bemps_core.encoders.int8 import QuantisedBert
 
-    return QuantisedBert(model, _blocks(model.config["num_hidden_layers"]), _pooling(model))
+    blocks = _blocks(model.config["num_hidden_layers"])
+    return QuantisedBert(model, blocks, _pooling(model), tuned.weights if tuned else {})
 
 
-@lru_cache(maxsize=1)
-def _network(model: Pretrained, head: str, device: str) -> Any:
-    return load_model(model.folder, head).to(device).eval()
+@lru_cache(maxsize=_MOST_LOADED)
+def _network(model: Pretrained, head: str, device: str, tuned: Tuned | None) -> Any:
+    network = load_model(model.folder, head)
+    if tuned:
+        network.load_state_dict({name: torch.from_numpy(one) for name, one in tuned.weights.items()}, strict=False)
+    return network.to(device).eval()
 
 
 def _fixed_batches(tokens: list[list[int]], budget: int) -> Iterator[tuple[list[int], Tensor, Tensor]]:

@@ -1,5 +1,6 @@
 """Features, and what turns rows into them."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 from torch import Tensor
 
 if TYPE_CHECKING:
@@ -27,6 +28,15 @@ _SPARSE_PARTS = ("data", "indices", "indptr")
 def pool_sample(rows: int, most: int = _SAMPLE) -> slice:
     """Evenly spaced rows, enough to describe a pool of any size."""
     return slice(None, None, -(-rows // most))
+
+
+def under(prefix: str, arrays: Arrays) -> Arrays:
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def part(arrays: Arrays, prefix: str) -> Arrays:
+    """Those that were put `under` this prefix."""
+    return {name.removeprefix(f"{prefix}."): array for name, array in arrays.items() if name.startswith(f"{prefix}.")}
 
 
 class TextPrior(NamedTuple):
@@ -83,6 +93,10 @@ class Vectors:
         students = None if self.students is None else self.students[rows]
         return Vectors(self.dense[rows], self.ngrams[rows], students=students)
 
+    def extended(self, more: "Vectors") -> "Vectors":
+        students = None if self.students is None else np.vstack([self.students, more.student_logits])
+        return Vectors(np.vstack([self.dense, more.dense]), vstack([self.ngrams, more.ngrams]), self.prior, students)
+
 
 @dataclass(frozen=True)
 class Tokens:
@@ -107,7 +121,38 @@ class Tokens:
         return Tokens(self.ids[rows], self.lengths[rows])
 
 
-Features = Vectors | Tokens
+@dataclass(frozen=True)
+class Texts:
+    """For a learner that runs encoders of its own. Only a whole pool has `classes` and `suggestions`."""
+
+    texts: tuple[str, ...]
+    classes: tuple[str, ...] = ()
+    """What each means, in words."""
+    marks: bytes = b""
+    """The `suggestions`, in a form that can be hashed."""
+
+    @classmethod
+    def load(cls, arrays: Arrays) -> Self:
+        texts, classes = json.loads(arrays["texts"].tobytes())
+        return cls(tuple(texts), tuple(classes), arrays["marks"].tobytes())
+
+    def arrays(self) -> Arrays:
+        parts = {"texts": json.dumps([self.texts, self.classes]).encode(), "marks": self.marks}
+        return {name: np.frombuffer(values, np.uint8) for name, values in parts.items()}
+
+    @property
+    def suggestions(self) -> NDArray[np.bool_] | None:
+        """[sources, rows, classes]"""
+        return np.frombuffer(self.marks, bool).reshape(-1, len(self), len(self.classes)) if self.marks else None
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def __getitem__(self, rows: Any) -> "Texts":
+        return Texts(tuple(self.texts[row] for row in np.arange(len(self))[rows]))
+
+
+Features = Vectors | Tokens | Texts
 
 
 class Featurized(NamedTuple):

@@ -13,9 +13,9 @@ from bemps_core.errors import UserError
 from bemps_core.features.base import Arrays, Features, Featurizer, Floats
 from bemps_core.plugins import is_plugin, load_plugin
 
-LEARNERS = ("probe", "forest", "finetune")
-"""Each is the module of this package that has a class of its name."""
-OF_THIS_MACHINE = ("folder", "device", "source")
+LEARNERS = {"probe": "learners", "forest": "learners", "finetune": "learners", "blend": "best"}
+"""Each is a module, in that package, which has a class of its name."""
+OF_THIS_MACHINE = ("folder", "device", "source", "encoders")
 """The fields that an exported model leaves out."""
 
 _FEW = 2
@@ -92,8 +92,8 @@ class Learner(ABC):
     source: str = ""
     """A hash of the user's code, if it runs any."""
 
-    reads: ClassVar[Literal["vectors", "tokens"]] = "vectors"
-    """Whether its features are `Vectors` or `Tokens`."""
+    reads: ClassVar[Literal["vectors", "tokens", "texts"]] = "vectors"
+    """Whether its features are `Vectors`, `Tokens` or `Texts`."""
     is_network: ClassVar[bool] = False
     """A network needs a process to itself while it trains."""
     learns_features: ClassVar[bool] = False
@@ -112,6 +112,11 @@ class Learner(ABC):
     def name(self) -> str:
         """What `find_learner` knows it by."""
         return self.plugin or type(self).__name__.lower()
+
+    @property
+    def own_encoders(self) -> Sequence[Any]:
+        """Those that it runs itself, from its field `encoders`. An exported model carries them."""
+        return ()
 
     @property
     def predictors(self) -> Sequence[int]:
@@ -156,7 +161,7 @@ def find_learner(name: str, options: Mapping[str, Any]) -> Learner:
     if is_plugin(name):
         build = load_plugin(name)
     elif name in LEARNERS:
-        build = getattr(import_module(f"{__package__}.{name}"), name.title())
+        build = getattr(import_module(f"bemps_core.{LEARNERS[name]}.{name}"), name.title())
     else:
         raise UserError(f'"{name}" is not a learner. Write your own as package.module:Class.')
     try:

@@ -21,7 +21,7 @@ from bemps_core.learners.base import Fitted, Labels, Learner, Scores, class_ceil
 # A CPU pays for every padded token, so it runs a batch in several short chunks; a GPU takes it whole.
 _TRAIN_TOKENS = {"cpu": 256, "cuda": 16_384}
 _SCORE_TOKENS = {"cpu": 1024, "cuda": 65_536}
-_ONE_AT_A_TIME = Lock()
+ONE_AT_A_TIME = Lock()
 """torch's random stream belongs to the process, and a Dask worker may have several threads."""
 
 
@@ -61,7 +61,7 @@ class Finetune(Learner):
         return labels.split(member_generator(seed, labels, member if self.validation == "dynamic" else 0))
 
     def fit(self, features: Tokens, labels: Labels, seed: int, member: int) -> "FittedNetwork":
-        with _ONE_AT_A_TIME:
+        with ONE_AT_A_TIME:
             weights = self._train(features, labels, seed, member)
         return FittedNetwork(self, weights, labels.classes, class_ceilings(labels))
 
@@ -176,7 +176,7 @@ class FittedNetwork(Fitted):
         return np.asarray(self.score(features, embed=True).embedding)
 
     def score(self, features: Any, embed: bool) -> Scores:
-        with _ONE_AT_A_TIME:
+        with ONE_AT_A_TIME:
             network = self.learner.network(self.classes)
         network.load_state_dict({name: torch.from_numpy(self.weights[name]) for name in network.state_dict()})
         if self.dropout:

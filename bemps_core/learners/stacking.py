@@ -7,12 +7,11 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from bemps_core.features.base import Arrays, Floats, Vectors
+from bemps_core.features.base import Arrays, Floats, Vectors, part, under
 from bemps_core.learners.base import Fitted, Labels
 from bemps_core.learners.probe.logistic import Head, Problem
 
 _FOLDS, _SMOOTHING = 4, 0.02
-_PREFIX = "stacked."
 
 
 @dataclass(frozen=True)
@@ -24,15 +23,14 @@ class Stacked(Fitted):
     @classmethod
     def around(cls, own: Fitted, arrays: Arrays) -> Fitted:
         """Under the head that these arrays have, if they have one."""
-        head = {name.removeprefix(_PREFIX): array for name, array in arrays.items() if name.startswith(_PREFIX)}
-        return cls(own, Head.load(head)) if head else own
+        return cls(own, Head.load(head)) if (head := part(arrays, "stacked")) else own
 
     def predict_proba(self, features: Vectors) -> Floats:
         return self.head.logits(_inputs(self.own.predict_proba(features), features)).softmax(1).numpy()
 
     def arrays(self) -> Arrays:
         own: Arrays = self.own.arrays()
-        return own | {_PREFIX + name: array for name, array in self.head.arrays().items()}
+        return own | under("stacked", self.head.arrays())
 
     def without_rows(self) -> Self:
         return replace(self, own=self.own.without_rows())

@@ -6,6 +6,7 @@ student what the people's labels show it to be worth.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import count, takewhile
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from scipy.optimize import minimize_scalar
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from bemps_core.features.base import Arrays, Featurized, Featurizer, Floats, Vectors
+from bemps_core.features.base import Arrays, Featurized, Featurizer, Floats, Texts, Vectors, part, under
 from bemps_core.learners.estimators import estimator_arrays, probabilities_from, round_thresholds, trees_of
 from bemps_core.learners.probe.logistic import Head, balance, fit_many
 
@@ -53,20 +54,15 @@ class WithStudents(Featurizer):
     @classmethod
     def around(cls, base: Featurizer, arrays: Arrays) -> Featurizer:
         """With the students that these arrays have, if they have any."""
-        parts: dict[str, Arrays] = {}
-        for name, array in arrays.items():
-            if name.startswith("student"):
-                number, _, key = name.partition(".")
-                parts.setdefault(number, {})[key] = array
-        students = [Student(part, part.pop("to_classes")) for _, part in sorted(parts.items())]
+        parts = takewhile(bool, (part(arrays, f"student{number}") for number in count()))
+        students = [Student(model, model.pop("to_classes")) for model in parts]
         return cls(base, students, base.encoder) if students else base
 
     def arrays(self) -> Arrays:
-        return self.base.arrays() | {
-            f"student{number:03}.{name}": array
-            for number, student in enumerate(self.students)
-            for name, array in (student.model | {"to_classes": student.to_classes}).items()
-        }
+        arrays = self.base.arrays()
+        for number, student in enumerate(self.students):
+            arrays |= under(f"student{number}", student.model | {"to_classes": student.to_classes})
+        return arrays
 
     def transform(self, rows: "pd.DataFrame") -> Vectors:
         vectors = self.base.transform(rows)
@@ -79,7 +75,7 @@ class WithStudents(Featurizer):
             return self, weights
         parts = [weights, *(student.model["dense"] for student in self.students)]
         base, joined = self.base.with_weights(np.hstack(parts))
-        own, *theirs = np.hsplit(joined, np.cumsum([part.shape[1] for part in parts[:-1]]))
+        own, *theirs = np.hsplit(joined, np.cumsum([one.shape[1] for one in parts[:-1]]))
         students = [
             replace(one, model=one.model | {"dense": dense}) for one, dense in zip(self.students, theirs, strict=True)
         ]
@@ -93,6 +89,8 @@ def with_students(found: Featurized, suggestions: NDArray[np.bool_]) -> Featuriz
     the model more accurate, than they are on new rows.
     """
     pool, test = found.pool, found.test
+    if isinstance(pool, Texts):  # Its learner has a student for each of its encoders.
+        return found._replace(pool=replace(pool, marks=suggestions.tobytes()))
     assert isinstance(pool, Vectors)
     assert isinstance(test, Vectors)
     if not (sources := [named for named in suggestions if named.any()]):

@@ -26,7 +26,7 @@ from bemps_core.project.pool import CHUNK, StoredPool, holding_words
 from bemps_core.project.status.estimate import estimate_folds, free_draw, record_estimate
 from bemps_core.project.subset import draw
 from bemps_core.project.suggestions.store import SuggestionStore
-from bemps_core.project.training import Snapshot, Training
+from bemps_core.project.training import Best, Snapshot, Training
 from bemps_core.report.project import write_project_report
 from bemps_core.round.runner import Runner
 from bemps_core.round.setup import DaskCluster
@@ -81,7 +81,7 @@ def next_batch(project: ProjectFolder, settings: Settings, request: Request, run
     return files
 
 
-def train(project: ProjectFolder, settings: Settings, runner: Runner) -> Training:
+def train(project: ProjectFolder, settings: Settings, runner: Runner, best: Best | None) -> Training:
     """Have the model of every label so far trained, with the folds of its estimate. The caller holds the lock."""
 
     def wanted(training: Training) -> RoundState:
@@ -89,12 +89,12 @@ def train(project: ProjectFolder, settings: Settings, runner: Runner) -> Trainin
         name = f"{training.state.name} · model"
         return replace(training.round, name=name, fits_model=True, predicts_pool=True, folds=folds)
 
-    training = Snapshot.of(project, settings.without_cluster()).training
+    training = replace(Snapshot.of(project, settings.without_cluster()), best=best).training
     training.state.require_labels(or_suggestions=training.can_learn)
     state = wanted(training)
     # A cluster is looked for only if there is work for it. Its device is part of a network's name in the cache.
     if not state.is_trained() and (cluster := runner.cluster(settings, project.cache.resolve())):
-        state = wanted(training := Snapshot.of(project, settings, cluster).training)
+        state = wanted(training := replace(Snapshot.of(project, settings, cluster), best=best).training)
     if not state.is_trained():
         runner.round(state, training.recipe, settings)
     return training

@@ -216,16 +216,21 @@ class Project(ProjectFolder):
         return export.all_answers(self)
 
     @contextmanager
-    def trained(self, runner: Runner = HERE) -> Iterator["Training"]:
-        """For its `model` and its `predictions`. Afterwards, the estimate and the report are of that model too."""
+    def trained(self, runner: Runner = HERE, fine_tune: bool = False, base: str | None = None) -> Iterator["Training"]:
+        """For its `model` and its `predictions`. Afterwards, the estimate and the report are of that model too.
+
+        `fine_tune` gives any project of texts the model of the `best` preset, which fine-tunes `base` if one is named.
+        """
         self.journal.read().require_labels(or_suggestions=True)
         settings = self.settings()
         from bemps_core.gold.kept import record_score
         from bemps_core.project.advance import train
         from bemps_core.project.status.estimate import free_draw, record_estimate
+        from bemps_core.project.training import Best
 
+        best = Best(base) if fine_tune or settings.preset == "best" else None
         with self.locked():
-            record_estimate(training := train(self, settings, runner), free_draw(training))
+            record_estimate(training := train(self, settings, runner, best), free_draw(training))
             yield training
             record_score(training)
             write_project_report(self, settings)

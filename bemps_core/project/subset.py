@@ -79,7 +79,12 @@ def wanted(state: JournalState, settings: Settings) -> int:
 
 def covered(state: JournalState, settings: Settings) -> int:
     """The rows that a model is fitted on between rounds. It never falls, and may be more than there are."""
-    return max(state.covered, _SIZES[state.layout.kind].first, _least(state, settings))
+    return max(state.covered, fewest(state, settings))
+
+
+def fewest(state: JournalState, settings: Settings) -> int:
+    """The rows that it takes to fit a model and to measure it."""
+    return max(_SIZES[state.layout.kind].first, _least(state, settings))
 
 
 def most_held(state: JournalState, settings: Settings) -> int:

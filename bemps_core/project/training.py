@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,13 +16,9 @@ from bemps_core import progress
 from bemps_core.data.labels import in_words
 from bemps_core.data.suggestions import as_marks
 from bemps_core.data.write import joined
-from bemps_core.encoders.hub import find_model
-from bemps_core.encoders.transformer import Encoder
-from bemps_core.errors import UserError
 from bemps_core.evaluation.automation import level_of, promises
-from bemps_core.evaluation.intervals import with_interval
 from bemps_core.features.base import Vectors
-from bemps_core.learners.base import Labels, find_learner
+from bemps_core.learners.base import Labels
 from bemps_core.model import Model, prediction_columns
 from bemps_core.project import subset
 from bemps_core.project.answers.export import labels_of
@@ -31,23 +27,25 @@ from bemps_core.project.folder import ProjectFolder
 from bemps_core.project.journal import events
 from bemps_core.project.journal.state import JournalState
 from bemps_core.project.pool import StoredPool, count_rows
-from bemps_core.project.status.estimate import audit_of_other
 from bemps_core.project.status.sample import Sample
 from bemps_core.project.subset import random_keys
 from bemps_core.project.suggestions.store import SuggestionStore
 from bemps_core.round import steps
-from bemps_core.round.runner import HERE, Runner
-from bemps_core.round.setup import DaskCluster, make_recipe
+from bemps_core.round.setup import DaskCluster, Recipe, best_recipe, make_recipe
 from bemps_core.round.state import RoundState
-from bemps_core.round.views import Corpus, View, encode, load_features, load_featurizer, load_vectors, save_suggestions
+from bemps_core.round.views import Corpus, View, encode, load_featurizer, load_vectors, save_suggestions
 from bemps_core.settings import Settings, check_for_round, check_suitable
 from bemps_core.storage.atomic import replacing
 from bemps_core.storage.cache import Cache, is_cached, load_one
 from bemps_core.storage.hashing import digest, digest_file
 
-_FINE_TUNING: dict[str, Any] = {"members": 1, "validation": "none", "epochs": 10, "learning_rate": 1e-4}
 _ENOUGH_SUGGESTIONS = 2000
 _latest: dict[str, "Training"] = {}
+
+
+class Best(NamedTuple):
+    base: str | None = None
+    """The encoder to fine-tune, if not the usual one."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +61,8 @@ class Snapshot:
     """The rows of the pool's random order that are to be in the working subset, if more than so far."""
     also: Path | None = None
     """A file of the `places` of other rows that are to be in it."""
+    best: "Best | None" = None
+    """Whether it is for the `best` preset's model, which rounds do not wait for."""
     key: str = field(default_factory=lambda: uuid.uuid4().hex, init=False)
 
     @classmethod
@@ -114,7 +114,8 @@ class Training:
         kind, classes = self.state.layout.kind, self.state.classes
         self.settings = settings.resolved(kind)
         check_suitable(self.settings, kind, self.state.name)
-        self.recipe, self.seed = make_recipe(self.settings, kind, snapshot.cluster), settings.seed or 0
+        self.best, self.seed = snapshot.best, settings.seed or 0
+        self.recipe = self._recipe(snapshot.cluster)
         self.strategy, self.data_hash = (self.settings.strategies or [])[0], digest_file(project.pool)
         self.cache = Cache(project.cache.resolve())
         self.vector_view = View("vectors", self.recipe.inputs.encoder)
@@ -123,6 +124,7 @@ class Training:
         cover = max(snapshot.cover, subset.covered(state, settings))
         keys = random_keys(copies := self.pool.copies, self.seed)
         order, held = keys.argsort(), min(cover, subset.most_held(state, settings))
+        held = min(held, subset.fewest(state, settings)) if self.best else held
         also = self.pool.ids[load_one(snapshot.also, "places")] if snapshot.also else []
         is_frequent = subset.is_frequent(copies)
         named = distinct.isin([*state.pending, *state.answers, *state.drawn, *also]) | is_frequent
@@ -149,14 +151,23 @@ class Training:
         self.corpus = Corpus(rows, None, meanings, self._suggestions())
         self.can_learn = state.has_two_classes or bool(state.can_learn and self.corpus.suggestions)
 
+    def _recipe(self, cluster: DaskCluster | None) -> Recipe:
+        settings = self.settings if cluster else self.settings.without_cluster()
+        recipe = make_recipe(settings, self.state.layout.kind, cluster)
+        return best_recipe(recipe, settings, self.best.base) if self.best else recipe
+
     def _suggestions(self) -> Path | None:
-        """A kept gold set's are left out, or the model would have seen those rows."""
+        """A kept gold set's are left out, or the model would have seen those rows.
+
+        So are those of the rows that measure the best model, which scores every row by all of its students.
+        """
         if not (self.recipe.learner.reads_students and self.state.suggesters):
             return None
+        rows = set(self.ids) - self.state.reserved - ({*self.state.drawn, *self.state.answers} if self.best else set())
         columns = dict(zip(self.numbers.tolist(), range(len(self.numbers)), strict=True))
         sources = [
             pd.Series([tuple(columns[number] for number in one) for one in named.values()], self.rows(named), object)
-            for named in SuggestionStore(self.project).of(self.state, set(self.ids) - self.state.reserved).values()
+            for named in SuggestionStore(self.project).of(self.state, rows).values()
         ]
         return save_suggestions(self.cache, as_marks(sources, len(self.ids), len(self.numbers)))
 
@@ -202,7 +213,15 @@ class Training:
     @cached_property
     def model(self) -> Model:
         """That of every label so far."""
-        return self._model(self.round, self.recipe.inputs)
+        view, layout = self.recipe.inputs, self.state.layout
+        learner = self._recipe(None).learner  # It may have been trained on a cluster.
+        members = [steps.load_member(self.round, member, learner) for member in learner.predictors]
+        types, featurizer = self.pool.feature_types(layout.features), load_featurizer(self.view(view), view)
+        classes, reference = (
+            list(self.state.classes.names.values()),
+            sample_of(self.pool, self.state, view.encoder, self.seed),
+        )
+        return Model(classes, layout.text, types, featurizer, learner, members, self.seed, reference)
 
     @property
     def sample_so_far(self) -> Sample:
@@ -214,53 +233,6 @@ class Training:
         """With the thresholds that its estimate supports."""
         return replace(self.model, promises=promises(self.sample_so_far.audit))
 
-    def fine_tuned(self, base: str | None, runner: Runner = HERE) -> Model:
-        """A transformer trained without the random rows, which say how good it is. They are half the labels at most."""
-        if not (usual := self.recipe.inputs.encoder):
-            raise UserError("Only a project of texts can fine-tune a transformer.")
-        self.state.require_labels()
-        encoder = replace(usual, model=find_model(base)) if base else usual
-        changed = self.settings.model_dump(exclude_unset=True, include={"epochs", "learning_rate", "train_batch_size"})
-        cluster = self.recipe.cluster or runner.cluster(self.settings, self.cache.folder)
-        device = cluster.device if cluster else encoder.device
-        folder = cluster.share(encoder.model) if cluster else encoder.model.folder
-        place = {"folder": folder, "revision": encoder.model.revision, "device": device}
-        learner, view = find_learner("finetune", _FINE_TUNING | changed | place), View("tokens", encoder)
-        drawn = np.setdiff1d(np.intersect1d(self.rows(self.sample_so_far.rows), self.labels.rows), self.frequent)
-        is_held = np.isin(self.labels.rows, drawn[self.keys[drawn].argsort()][: len(self.labels) // 2])
-        state = replace(
-            self.round,
-            name=f"{self.state.name} · fine-tuning",
-            learner=learner,
-            inputs=self.view(view),
-            labels=steps.save_labels(self.cache, self.labels.take(~is_held), len(self.ids)),
-            fits_model=True,
-        )
-        runner.round(state, replace(self.recipe, learner=learner, device=device, cluster=cluster), self.settings)
-        model = self._model(state, view)
-        tokens, seen = load_features(state.inputs), self.labels.rows[~is_held]
-        audit = audit_of_other(self, lambda rows: model.members[0].predict_proba(tokens[rows]), seen)
-        if figures := audit.accuracy():
-            progress.log.info(
-                "The fine-tuned model's accuracy is %s on %d random rows that it did not see. "
-                "Compare that with bemps status before you choose it.",
-                with_interval(figures["value"], figures["low"], figures["high"]),
-                figures["n"],
-            )
-        return replace(model, promises=promises(audit))
-
-    def _model(self, state: RoundState, view: View) -> Model:
-        learner = state.learner
-        if encoder := view.encoder:  # It may have been trained on a cluster.
-            learner = learner.with_values({"device": encoder.device, "folder": encoder.model.folder})
-        members = [steps.load_member(state, member, learner) for member in learner.predictors]
-        classes, layout = list(self.state.classes.names.values()), self.state.layout
-        types, featurizer = self.pool.feature_types(layout.features), load_featurizer(self.view(view), view)
-        # The base of a fine-tuned model may be one that cannot run in 8 bits.
-        encoder = encoder and Encoder.choosing(encoder.model, encoder.max_length, encoder.device, encoder.quantised)
-        reference = sample_of(self.pool, self.state, encoder, self.seed)
-        return Model(classes, layout.text, types, featurizer, learner, members, self.seed, reference)
-
     def predictions(self, min_accuracy: float | None = None) -> Iterator[pd.DataFrame]:
         """The user's rows with a prediction each, chunk by chunk. A person's label wins, with a probability of 1."""
         state, known, labels = self.state, self.probabilities(), labels_of(self.state, self.pool).to_numpy()
@@ -271,7 +243,7 @@ class Training:
                 rows, is_readable = self.rows(chunk.asked_as), chunk.asked_as.notna().to_numpy()
                 probs = np.where(is_readable[:, None], known[rows], np.nan)
                 # A round scores a row by students that did not see it, and the model by all of them.
-                if (is_new := is_readable & ((rows < 0) | bool(self.corpus.suggestions))).any():
+                if (is_new := is_readable & ((rows < 0) | bool(self.corpus.suggestions and not self.best))).any():
                     probs[is_new] = self.model.probabilities(chunk.inputs[is_new])
                 is_labelled = ~np.isnan(given := labels[chunk.ids.index])
                 probs[is_labelled] = given[is_labelled, None] == self.numbers

@@ -1,7 +1,7 @@
 """From settings to the learner and the views that a round works with."""
 
 import shutil
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from bemps_core.errors import UserError
 from bemps_core.learners.base import Learner, find_learner
 from bemps_core.plugins import plugin_source
 from bemps_core.round.views import View
-from bemps_core.settings import PRESETS, Settings
+from bemps_core.settings import EXTRA_MODELS, PRESETS, Settings
 from bemps_core.storage.atomic import replacing
 
 _UNDESCRIBED = ("folder", "device", "plugin", "rounds_thresholds")
@@ -109,6 +109,25 @@ def make_recipe(settings: Settings, kind: str, cluster: DaskCluster | None = Non
     views = {strategy: features(strategy) for strategy in settings.strategies or []}
     start = View("vectors", encoder) if settings.start == "typical" else None
     return Recipe(learner, device, cluster, View(learner.reads, encoder), views, start, description)
+
+
+def best_recipe(quick: Recipe, settings: Settings, base: str | None = None) -> Recipe:
+    """For the `best` preset's model, given the recipe that chooses the rows. `base` is the encoder to fine-tune."""
+    if not (own := quick.inputs.encoder):
+        raise UserError("Only a project of texts can fine-tune a transformer.")
+    usual = EXTRA_MODELS if settings.model == PRESETS["best"]["model"] else []
+    names = [base] if base else usual if settings.extra_models is None else settings.extra_models
+    # The first stays first, and a model that is named twice is read once.
+    models = list({model.revision: model for model in (own.model, *map(find_model, names))}.values())
+    if cluster := quick.cluster:
+        models = [replace(model, folder=cluster.share(model)) for model in models]
+    encoders = [Encoder.choosing(model, own.max_length, quick.device, settings.quantise) for model in models]
+    options = settings.pick("tuning_tokens", "prior_variance", "without") | {
+        "encoder_keys": [one.key for one in encoders]
+    }
+    learner = find_learner("blend", options | {"encoders": encoders, "device": quick.device, "members": 1})
+    description = quick.description | options | {"extra_models": names}
+    return replace(quick, learner=learner, inputs=View("texts", own), description=description)
 
 
 def _language_encoder(settings: Settings, device: Device) -> Encoder:

@@ -56,6 +56,8 @@ class RoundState:
     """Whether the pool's predictions are wanted, whatever the strategy reads."""
     folds: tuple[Path, ...] = ()
     """Files of labelled rows, each to be predicted without their labels; see `steps.save_folds`."""
+    evaluated: "RoundState | None" = None
+    """The round of another learner, whose figures stand for this one's."""
 
     def __getstate__(self) -> dict[str, Any]:
         """A user's learner travels as its fields, since Dask's scheduler unpickles tasks too, and need not have it."""
@@ -148,7 +150,9 @@ class RoundState:
         """The files that another round with these labels could reuse."""
         members = {*self.learner.predictors, *self.learner.committee}
         featured = {self.output_path(Output(member, "pool", True)) for member in members}
-        return {self.weights_path(member) for member in members} | featured
+        scored = {self.output_path(Output(member, "pool")) for member in self.learner.predictors}
+        others = self.evaluated.paths if self.evaluated else set()
+        return {self.weights_path(member) for member in members} | featured | scored | others
 
     @property
     def _training(self) -> tuple[object, ...]:

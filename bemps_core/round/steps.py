@@ -63,7 +63,12 @@ def run_round(state: RoundState, runner: Runner) -> RoundResult:
         batch = runner.submit(cluster_batch, state, gains.result(), after=[gains]).result()
     elif state.batch_size:
         batch = runner.submit(choose_batch, state, after=probs).result()
-    return RoundResult(runner.run(evaluate, state, after=probs), batch)
+    figures = runner.run(evaluate, state, after=probs)
+    if state.evaluated:  # All that this round has of its own is its seconds.
+        figures = {
+            name: value + figures.get(name, 0) for name, value in run_round(state.evaluated, runner).figures.items()
+        }
+    return RoundResult(figures, batch)
 
 
 def save_labels(cache: Cache, labels: Labels, pool_rows: int) -> Path:
@@ -103,7 +108,7 @@ def _dealt(state: RoundState, rows: NDArray[np.int64], groups: NDArray[np.int64]
 def train_member(state: RoundState, member: int) -> Path:
     def compute() -> Arrays:
         fitted = _learner(state).fit(load_features(state.inputs), load_labels(state), state.seed, member)
-        if not (state.learner.is_network or state.learner.plugin):  # A plug-in's `load` is tried at once.
+        if state.learner.reads == "vectors" and not state.learner.plugin:  # A plug-in's `load` is tried at once.
             _recent[path] = fitted
             while len(_recent) > _MOST_RECENT:
                 _recent.popitem(last=False)

@@ -11,13 +11,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bemps_core.encoders.transformer import Encoder
-from bemps_core.features.base import Arrays, Features, Featurizer, PoolFeaturizer, Tokens, Vectors
+from bemps_core.features.base import Arrays, Features, Featurizer, PoolFeaturizer, Texts, Tokens, Vectors, part, under
+from bemps_core.features.raw import RawFeaturizer
 from bemps_core.features.table import TableFeaturizer
 from bemps_core.features.text import TextFeaturizer, TokenFeaturizer, embeddings
 from bemps_core.learners.students import WithStudents, with_students
 from bemps_core.storage.cache import Cache, is_cached, load, load_one
 
 Part = Literal["pool", "test"]
+_FEATURIZERS: dict[str, type[PoolFeaturizer]] = {"tokens": TokenFeaturizer, "texts": RawFeaturizer}
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class View:
     """None for a table, which has only the one view."""
 
     def path(self, cache: Cache, corpus: Corpus) -> Path:
-        recipe = self.encoder and (self.name, self.encoder.key, corpus.classes if self.name == "vectors" else ())
+        recipe = self.encoder and (self.name, self.encoder.key, corpus.classes * (self.name in ("vectors", "texts")))
         files = corpus.pool, corpus.test, corpus.suggestions
         return cache.path("views", [file and file.name for file in files], recipe)
 
@@ -51,7 +53,7 @@ class View:
     def featurizer(self) -> type[PoolFeaturizer]:
         if self.encoder is None:
             return TableFeaturizer
-        return TokenFeaturizer if self.name == "tokens" else TextFeaturizer
+        return _FEATURIZERS.get(self.name, TextFeaturizer)
 
 
 def save_suggestions(cache: Cache, named: NDArray[np.bool_]) -> Path | None:
@@ -68,21 +70,23 @@ def encode(cache: Cache, corpus: Corpus, view: View) -> Path:
         if encoder and view.name in ("embedding", "surprisal"):  # Only strategies read these, and only of the pool.
             texts = pool["text"].tolist()
             dense = embeddings(encoder, texts) if view.name == "embedding" else encoder.surprisal(texts).astype("f")
-            return _under("pool", Vectors.of(dense).arrays()) | {"truncated": np.zeros(3, np.int64)}
+            return under("pool", Vectors.of(dense).arrays()) | {"truncated": np.zeros(3, np.int64)}
         test = pd.read_parquet(corpus.test) if corpus.test else pool[:0]
         found = view.featurizer.fit(encoder, pool, test, corpus.classes)
         if corpus.suggestions and view.name != "tokens":
             found = with_students(found, load_one(corpus.suggestions, "named"))
         arrays = {"truncated": np.array([found.truncated, len(pool), encoder.limit if encoder else 0])}
-        for name, part in (("featurizer", found.featurizer), ("pool", found.pool), ("test", found.test)):
-            arrays |= _under(name, part.arrays())
+        for name, one in (("featurizer", found.featurizer), ("pool", found.pool), ("test", found.test)):
+            arrays |= under(name, one.arrays())
         return arrays
 
     return cache.fill(view.path(cache, corpus), compute)
 
 
-def load_features(path: Path, part: Part = "pool") -> Features:
-    arrays = _part(path, part)
+def load_features(path: Path, rows: Part = "pool") -> Features:
+    arrays = _part(path, rows)
+    if "texts" in arrays:
+        return Texts.load(arrays)
     return Tokens(**arrays) if "ids" in arrays else Vectors.load(arrays)
 
 
@@ -104,10 +108,5 @@ def truncation_notes(view: Path) -> list[str]:
 _load_view = lru_cache(maxsize=3)(load)
 
 
-def _under(prefix: str, arrays: Arrays) -> Arrays:
-    return {f"{prefix}.{name}": array for name, array in arrays.items()}
-
-
 def _part(path: Path, prefix: str) -> Arrays:
-    named = ((*name.partition("."), array) for name, array in _load_view(path).items())
-    return {name: array for part, _, name, array in named if part == prefix}
+    return part(_load_view(path), prefix)

@@ -24,7 +24,7 @@ from bemps_core.errors import UserError
 from bemps_core.features.base import Arrays
 from bemps_core.learners.base import Labels
 from bemps_core.plugins import plugin_source
-from bemps_core.round.setup import DaskCluster, make_recipe
+from bemps_core.round.setup import DaskCluster, best_recipe, make_recipe
 from bemps_core.round.state import RoundState
 from bemps_core.round.steps import save_labels, typical_rows
 from bemps_core.round.views import Corpus, View, save_suggestions, truncation_notes
@@ -100,6 +100,9 @@ class Simulation:
         self._firsts: dict[int, set[Path]] = {}
         self.data, self.folder, self.settings = data, folder, data.settings
         self.recipe, self.oracle = make_recipe(data.settings, data.kind, cluster), Oracle(data)
+        self.best = best_recipe(self.recipe, data.settings) if data.settings.preset == "best" else None
+        """What is evaluated, if it is not what chooses the rows."""
+        self.views = self.recipe.views + ([self.best.inputs] if self.best else [])
         self.title = " · ".join(filter(None, [data.name, origin.variant]))
         self.counts = self.settings.label_counts(len(self.oracle.ids) - self.settings.reserved)
         self.sources = {name: plugin_source(name) for name in self.recipe.features}
@@ -107,7 +110,7 @@ class Simulation:
         # alps has a model of its own, which the settings only name.
         views = {name: view for name, view in self.recipe.features.items() if view and view.name == "surprisal"}
         models = {name: view.encoder.model.revision for name, view in views.items() if view.encoder}
-        description = self.recipe.description
+        description = (self.best or self.recipe).description
         if suggestions := data.corpus.suggestions:
             if not self.recipe.learner.reads_students:
                 raise UserError("This learner does not learn from suggestions. Use the fast or the forest preset.")
@@ -174,7 +177,7 @@ class Simulation:
             self._add_picks(strategy, seed, 0, initial, np.full(len(initial), np.nan))
         is_last = number + 1 == len(self.counts)
         return replace(
-            self._state(self._rows(strategy, seed, number), seed),
+            self._state(self._rows(strategy, seed, number), seed, is_last),
             name=f"{self.title} · {strategy} · seed {seed} · round {number}",
             round=number,
             strategy=strategy,
@@ -209,7 +212,7 @@ class Simulation:
         rows = np.setdiff1d(np.arange(len(self.oracle.ids)), self.oracle.reserved())
         if size := self._sample_size:
             rows = np.sort(np.random.default_rng([0, 5]).choice(rows, size, replace=False))
-        state = self._state(rows, seed=0)
+        state = self._state(rows, 0, is_last=True)
         # The paper's line is one backbone's, not an ensemble's.
         return replace(state, name=f"{self.title} · all labels", learner=replace(state.learner, members=1))
 
@@ -238,8 +241,8 @@ class Simulation:
         picks = self.folder.picked(strategy, seed)
         return np.asarray(self.oracle.ids.get_indexer(picks["id"][picks["round"] <= number]), np.int64)
 
-    def _state(self, rows: NDArray[np.int64], seed: int) -> RoundState:
-        return RoundState(
+    def _state(self, rows: NDArray[np.int64], seed: int, is_last: bool) -> RoundState:
+        state = RoundState(
             name=self.title,
             round=0,
             n_labels=len(rows),
@@ -252,6 +255,12 @@ class Simulation:
             test_labels=self.oracle.test_labels,
             options=self.settings.options,
         )
+        if not self.best:
+            return state
+        # Fine-tuning takes minutes, so the earlier rounds go without it.
+        learner = self.best.learner if is_last else self.best.learner.for_folds()
+        evaluated = replace(state, learner=learner, inputs=self.best.inputs.path(self.data.cache, self.data.corpus))
+        return replace(state, test_labels=None, evaluated=evaluated)
 
     def _add_picks(
         self, strategy: str, seed: int, number: int, rows: NDArray[np.int64], scores: NDArray[np.float64]

@@ -32,11 +32,12 @@ def test_a_fine_tuned_model_is_measured_and_can_be_saved(messages, tiny_model, t
     batch, truth = project.next_batch(100), dict(zip(messages["text"], messages["label"], strict=True))
     project.add_labels(batch.assign(label=batch["text"].map(truth)))
     model = project.model(fine_tune=True, base=tiny_model)
-    assert project.notes[-1].startswith("The fine-tuned model's accuracy is")
+    assert project.status()["measured"] == "best"
     model.save(tmp_path / "model")
     probs = model.predict_proba(messages["text"])
-    assert load_model(tmp_path / "model").predict_proba(messages["text"]) == pytest.approx(probs, abs=0.02)
-    assert probs != pytest.approx(project.model().predict_proba(messages["text"]), abs=0.02)
+    assert load_model(tmp_path / "model").predict_proba(messages["text"]) == pytest.approx(probs, abs=1e-3)
+    assert probs != pytest.approx(project.model().predict_proba(messages["text"]), abs=1e-3)
+    assert project.status()["measured"] is None
 
 
 def test_a_model_of_format_1_opens():

@@ -128,6 +128,22 @@ def test_eight_bit_vectors_are_close_to_exact_ones_for_short_and_long_texts(mini
         assert not np.array_equal(ours, theirs)
 
 
+def test_an_mpnet_runs_in_eight_bits_with_its_biases_by_distance(minilm, messages, tmp_path):
+    from transformers import AutoTokenizer, MPNetConfig, MPNetModel
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 2, "num_attention_heads": 2}
+    network = MPNetModel(MPNetConfig(**sizes, max_position_embeddings=514, initializer_range=0.15))
+    torch.nn.init.normal_(network.encoder.relative_attention_bias.weight, std=3)
+    network.save_pretrained(tmp_path)
+    AutoTokenizer.from_pretrained(minilm.folder).save_pretrained(tmp_path)
+    texts = messages["text"].tolist()[:20]
+    encoders = [Encoder.choosing(find_model(str(tmp_path)), 512, Device(), quantise) for quantise in (True, False)]
+    assert encoders[0].quantised
+    quick, exact = (torch.tensor(encoder.layers([*texts, " ".join(texts)])[-1]).float() for encoder in encoders)
+    assert torch.cosine_similarity(quick - exact.mean(0), exact - exact.mean(0)).min() > 0.98
+
+
 def test_other_architectures_run_in_torch(tiny_model):
     assert not Encoder.choosing(find_model(tiny_model), 128, Device(), True).quantised
 

@@ -120,7 +120,7 @@ def test_export_fine_tunes_on_the_cluster(cluster, messages, tiny_model, command
     job = Project.create(tmp_path / "job", messages[:20], model=tiny_model, dask_address=cluster.address)
     here, before = job.model(fine_tune=True), executed(cluster)
     command("export", job.path, "--model", tmp_path / "model", "--fine-tune")
-    assert executed(cluster) == before + 1
+    assert executed(cluster) > before
     texts = messages["text"][20:30]
     assert load_model(tmp_path / "model").predict_proba(texts) == pytest.approx(here.predict_proba(texts), abs=0.02)
 

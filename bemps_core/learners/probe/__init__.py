@@ -87,7 +87,8 @@ class Probe(Learner):
         head, some = heads[0], sample[pool_sample(len(sample), 2000)]
         if folds:
             held_out = sum(one.logits(known) * held[:, None] for one, held in zip(heads[1:], folds, strict=True))
-            head = head.scaled(temperature(torch.as_tensor(held_out), targets, head.logits(some)))
+            has_students = features.students is not None
+            head = head.scaled(temperature(torch.as_tensor(held_out), targets, head.logits(some), has_students))
         variances = (shares * some.tensor.square().sum(0)).numpy()
         columns = np.sort(np.argsort(-variances, kind="stable")[:_STRATEGY_WIDTH])
         return FittedProbe(head, columns, shares.sqrt().numpy()[columns], ceilings)
@@ -100,8 +101,8 @@ class Probe(Learner):
 
     def for_export(self, featurizer: Featurizer, members: list[Any]) -> tuple[Learner, Featurizer, list[Any]]:
         [fitted] = members
-        featurizer, dense = featurizer.with_weights(fitted.head.dense.numpy())
-        return self, featurizer, [replace(fitted, head=replace(fitted.head, dense=torch.from_numpy(dense)))]
+        featurizer, head = fitted.head.with_featurizer(featurizer)
+        return self, featurizer, [replace(fitted, head=head)]
 
     def _shares(self, prior: TextPrior | None, known: Vectors, targets: Tensor, classes: int) -> Tensor:
         """For each column, its block's share of the prior variance: [width]."""

@@ -5,7 +5,7 @@ column for every class and a prior on the intercept, so a class with no label ke
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
@@ -16,7 +16,7 @@ from threadpoolctl import ThreadpoolController
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from bemps_core.features.base import Arrays, Vectors
+from bemps_core.features.base import Arrays, Featurizer, Vectors
 
 _THREADS = ThreadpoolController()
 _BASIS = 2000
@@ -64,6 +64,11 @@ class Head:
     def logits(self, rows: Vectors) -> Tensor:
         logits = product(rows.tensor, self.dense) + torch.from_numpy(rows.ngrams @ self.ngrams.numpy()) + self.intercept
         return logits + rows.student_logits @ self.students if len(self.students) else logits
+
+    def with_featurizer(self, featurizer: Featurizer) -> tuple[Featurizer, "Head"]:
+        """The two as they are exported; see `Featurizer.with_weights`."""
+        featurizer, dense = featurizer.with_weights(self.dense.numpy())
+        return featurizer, replace(self, dense=torch.from_numpy(dense))
 
     def scaled(self, factor: float) -> "Head":
         return Head(*(factor * part for part in self.parts()))

@@ -192,6 +192,8 @@ class Estimate:
     """The labels that are not of the random sample."""
     accuracy: dict[str, Any] | None = None
     """As it was measured at the time."""
+    is_best: bool = False
+    """Whether the model was the `best` preset's."""
 
 
 @dataclass(frozen=True)

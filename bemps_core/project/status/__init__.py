@@ -40,6 +40,7 @@ def status_of(
         "budget": settings.budget,
         "classes": {name: counts[number] for number, name in state.classes.names.items()},
         **figures_of(state, focus, min(covered, subset.most_held(state, settings))),
+        "measured": _measured(state, settings),
         "suggestions": sources_of(state, suggestions) if suggestions else {},
         "gold": gold_status(state),
         "agreement": _agreement(state),
@@ -47,6 +48,13 @@ def status_of(
         "open": _open(state),
     }
     return facts | advise(state, facts, ways)._asdict()
+
+
+def _measured(state: JournalState, settings: Settings) -> str | None:
+    """Which model the figures are of, where there are two."""
+    if state.estimates and state.estimates[-1].is_best:
+        return "best"
+    return "quick" if state.estimates and settings.preset == "best" else None
 
 
 def _open(state: JournalState) -> dict[str, int]:

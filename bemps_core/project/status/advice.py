@@ -62,12 +62,14 @@ def advise(state: JournalState, facts: dict[str, Any], ways: Ways) -> Advice:
         return Advice([f"Go on: a model needs a second class. If it is rare, look for it with {ways.search}."])
     if not state.estimates:
         return Advice([f"Go on: {ways.round} trains the first model."])
-    latest, before = state.estimates[-1], _earlier(state.estimates)
+    # What changes from the quick model to the best one says nothing of what more labels would change.
+    models = [one for one in state.estimates if not one.is_best] or state.estimates
+    latest, before = models[-1], _earlier(models)
     doubts = _doubts(state, facts, before, ways)
-    outlook = _outlook(state, before) if before and not _has_moved_on(state, before) else None
+    outlook = _outlook(state, latest, before) if before and not _has_moved_on(state, before) else None
     forecast = _forecast(outlook, latest.labels, facts) if outlook and facts["left"] else None
     if facts["focus"]:
-        ahead, is_settled = _on_focus(state, facts, before)
+        ahead, is_settled = _on_focus(state, facts, latest, before)
     else:
         ahead, is_settled = _on_accuracy(forecast), bool(outlook and outlook.overall < _SETTLED)
         if outlook and is_settled and outlook.by_class >= _SETTLED:
@@ -80,9 +82,9 @@ def advise(state: JournalState, facts: dict[str, Any], ways: Ways) -> Advice:
         advice = [f"Every {rows} has been answered, so there is nothing more to label."]
     elif facts["budget"] and facts["labelled"] >= facts["budget"]:
         advice.append(f"The budget of {facts['budget']:,} labels is spent. To go on, raise it in bemps.toml.")
-    if (new := facts["labelled"] - latest.labels) > 0:
+    if (new := facts["labelled"] - (measured := state.estimates[-1].labels)) > 0:
         advice.append(
-            f"The figures are for the model with {counted(latest.labels, 'label')}. "
+            f"The figures are for the model with {counted(measured, 'label')}. "
             f"There {'is' if new == 1 else 'are'} {new:,} more now, and {ways.round} will use them."
         )
     return Advice(advice, forecast, can_stop)
@@ -138,13 +140,13 @@ def _has_moved_on(state: JournalState, before: Estimate) -> bool:
     return any(rows > before.rows for rows in state.unlike)
 
 
-def _outlook(state: JournalState, before: Estimate) -> Outlook | None:
+def _outlook(state: JournalState, latest: Estimate, before: Estimate) -> Outlook | None:
     """From the share of predictions that the last fifth of the labels changed: 0.55 √(changed · classes / labels).
 
     That is measured on a random sample of the pool, whose rows count with their labels once they have one. Without
     those, only the easy rows would be left.
     """
-    latest, current = state.estimates[-1], state.classes.current
+    current = state.classes.current
     now = state.labels | latest.predictions
     pairs = [(current(then), current(now[row])) for row, then in before.predictions.items() if row in now]
     if not pairs:
@@ -182,9 +184,11 @@ def _on_accuracy(forecast: dict[str, Any] | None) -> str:
     )
 
 
-def _on_focus(state: JournalState, facts: dict[str, Any], before: Estimate | None) -> tuple[str, bool]:
+def _on_focus(
+    state: JournalState, facts: dict[str, Any], latest: Estimate, before: Estimate | None
+) -> tuple[str, bool]:
     """The outlook for that class, and whether it has settled."""
-    name, latest = facts["focus"]["class"], state.estimates[-1]
+    name = facts["focus"]["class"]
     if (labels := facts["classes"][name]) < _FEW_FOCUS_LABELS:
         return f'the class "{name}" has only {counted(labels, "label")}.', False
     found = [one.focus for one in (latest, before) if one and one.focus]

@@ -1,6 +1,6 @@
 """The predictions from which `status` works out its figures, each made without its row's label."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import replace
 from math import ceil
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bemps_core.evaluation.audit import Audit, stand_for
+from bemps_core.evaluation.audit import stand_for
 from bemps_core.project.journal.events import Draw, Estimate
 from bemps_core.project.status.sample import Sample
 from bemps_core.project.subset import draw
@@ -44,25 +44,6 @@ def record_estimate(training: "Training", new: Draw) -> None:
             record(new)
         if estimate and [last.digest for last in state.estimates[-1:]] != [estimate.digest]:
             record(replace(estimate, accuracy=Sample(state, estimate).audit.accuracy()))
-
-
-def audit_of_other(
-    training: "Training", predict: Callable[[NDArray[np.int64]], NDArray[np.float32]], seen: NDArray[np.int64]
-) -> Audit:
-    """What the recorded sample says of another model, which has learnt from the `seen` rows."""
-    sample, frequent = training.sample_so_far, training.frequent
-    others = np.setdiff1d(training.rows(sample.estimate.predictions), np.union1d(seen, frequent))
-    if not len(others):
-        return Audit([])
-    ids, probs = training.ids[rows := np.concatenate([others, frequent])], predict(rows)
-    confidences = probs.max(1).astype(np.float64)
-    estimate = replace(
-        sample.estimate,
-        predictions=dict(zip(ids, training.numbers[probs.argmax(1)].tolist(), strict=True)),
-        confidences=dict(zip(ids, confidences.round(4).tolist(), strict=True)),
-        quantiles=_quantiles(confidences[: len(others)], np.ones(len(others))),
-    )
-    return Sample(sample.state, estimate).audit
 
 
 def _held_out(training: "Training", drawn: Collection[str]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -111,6 +92,7 @@ def _make_estimate(training: "Training", drawn: Collection[str]) -> Estimate:
         new=list(ids[kept].intersection(training.pool.distinct[is_new])),
         new_rows=int(training.pool.copies[is_new].sum()),
         chosen=len(chosen),
+        is_best=training.best is not None,
     )
 
 

@@ -15,6 +15,12 @@ _EARLIER = 3
 _MANY_REPEATS = 1.25
 _TOO_FEW = "too few"
 _LACKING = "skipped, left blank or in conflict"
+_WHICH_MODEL = {
+    "quick": "These figures are for the quick model that chooses the rows, and not for the best one. "
+    "That is trained and measured by bemps predict, evaluate and export.",
+    "best": "These figures are for the best model, but leave out what its fine-tuned network adds, since that has "
+    "learnt from the random rows. To measure all of it, use bemps evaluate.",
+}
 
 
 class Section(NamedTuple):
@@ -70,7 +76,8 @@ def headline(facts: Facts) -> list[str]:
 
 def _on_pool(facts: Facts) -> list[str]:
     """The focus class comes before the accuracy."""
-    return [*_focus(facts["focus"]), *_accuracy(facts), *_new_rows(facts["new_rows"])]
+    which = [_WHICH_MODEL[facts["measured"]]] if facts["measured"] and is_known(facts["estimate"]) else []
+    return [*_focus(facts["focus"]), *_accuracy(facts), *which, *_new_rows(facts["new_rows"])]
 
 
 def _focus(focus: Facts | None) -> list[str]:

@@ -163,8 +163,7 @@ def test_mistakes_are_named_and_change_nothing(job, rows):
 
 def test_a_fully_labelled_file_is_told_how_to_mark_its_labels_as_suggestions(rows, tmp_path):
     labelled = rows.rename(columns={"old": "label"})
-    with pytest.warns(bemps.DataWarning, match="make the project again with suggestion_columns='label'"):
-        bemps.Project.create(tmp_path / "people", labelled)
+    assert "again with suggestion_columns='label'" in bemps.Project.create(tmp_path / "people", labelled).notes[-1]
     with warnings.catch_warnings(action="error", category=bemps.DataWarning):
         job = bemps.Project.create(tmp_path / "machine", labelled, suggestion_columns="label")
     assert (sorted(job.classes), job.status()["labelled"]) == (CLASSES, 0)
