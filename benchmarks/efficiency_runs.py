@@ -13,8 +13,8 @@ import torch
 from bemps_core.acquisition.strategies import find_strategy
 from bemps_core.evaluation.metrics import measure
 from bemps_core.learners.base import Labels
-from bemps_core.round.setup import make_recipe
-from bemps_core.round.views import encode, load_vectors
+from bemps_core.round.setup import best_recipe, make_recipe
+from bemps_core.round.views import encode, load_features, load_vectors
 from bemps_core.settings import Settings
 from bemps_core.simulation.config import Case
 from bemps_core.simulation.run import Oracle, ingest
@@ -34,7 +34,7 @@ class Run:
     data: str
     """A set's name, and after a + how it is changed: see `make_case`."""
     learner: str
-    """baseline, or a name in ABLATIONS."""
+    """baseline, best, or a name in ABLATIONS."""
     strategy: str
     seed: int
     rounds: int = 10
@@ -97,12 +97,14 @@ def simulate(run, folder, out):
     torch.set_num_threads(1)
     ingested, oracle, encoder, view = prepare(run.data, folder, out)
     is_baseline = run.learner == "baseline"
-    settings = Settings.parse({"start": "random"} if is_baseline else ABLATIONS[run.learner]).resolved("text")
+    settings = Settings.parse({"start": "random"} if is_baseline else ABLATIONS.get(run.learner, {})).resolved("text")
     ours = "random" if run.strategy in methods.PEERS else run.strategy
     recipe = make_recipe(settings.model_copy(update={"strategies": [ours]}), "text")
     learner, needs, own_view = recipe.learner, find_strategy(ours).needs, recipe.features[ours]
     rows = oracle.initial(run.seed, view if settings.start == "typical" else None)
     test_labels = load_one(oracle.test_labels, "targets")
+
+    best = best_recipe(recipe, settings) if run.learner == "best" else None
 
     curve = []
     for number in range(run.rounds + 1):
@@ -113,6 +115,13 @@ def simulate(run, folder, out):
             outputs = methods.fit_baseline(usual_embeddings(encoder, ingested.corpus), labels)
         else:
             outputs = methods.fit_ours(learner, view, labels, run.seed)
+
+        if best:
+            texts, blend = encode(ingested.cache, ingested.corpus, best.inputs), best.learner
+            fitted = (blend if number == run.rounds else blend.for_folds()).fit(
+                load_features(texts), labels, run.seed, 0
+            )
+            outputs.test = fitted.predict_proba(load_features(texts, "test"))
 
         if number < run.rounds:
             if "members" in needs:

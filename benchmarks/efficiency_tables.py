@@ -66,6 +66,19 @@ def strategies(rows, out):
 paper = members = strategies
 
 
+def best(rows, out):
+    table, savings = [], []
+    for data, part in rows.groupby("data", sort=False):
+        fast, ours = (curves(part, "learner")[name] for name in ("default", "best"))
+        needed = ours.labels_to_reach(mean(fast)[-1], F1, ours.labels[-1]) or np.nan
+        savings.append(ours.labels[-1] / needed)
+        figures = [mean(fast)[-1], mean(ours)[-1], (mean(ours) - mean(fast)).min(), mean(ours, "ece")[-1]]
+        minutes = ours.values["seconds"][0, [0, -1]] / 60
+        table.append([f"`{data}`", *(f"{one:.3f}" for one in figures), f"{needed:.0f}", *minutes.round(1)])
+    print_table(["Set", "`fast`", "`best`", "Least lead", "ECE", "Labels", "Minutes, first round", "Last round"], table)
+    print(f"Geometric mean of the savings: {gmean(savings):.1f}")
+
+
 def suggestions(rows, out):
     table, all_curves = [], curves(rows, "data")
     for data, curve in all_curves.items():

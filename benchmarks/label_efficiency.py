@@ -1,7 +1,7 @@
 """How many labels the defaults save. Each study resumes if it is run again, then prints its tables.
 
 pip install -r benchmarks/requirements.txt
-python benchmarks/label_efficiency.py DATA_FOLDER headline strategies rare ablation paper members suggestions
+python benchmarks/label_efficiency.py DATA_FOLDER headline strategies rare ablation paper members suggestions best
 
 It runs the steps of `bemps simulate` in a bare loop, so that the baseline and the peers can take their places.
 Curves are kept by name, so delete --out after changing a learner or a strategy.
@@ -42,6 +42,7 @@ STUDIES = {
     + grid([f"{name}+digits" for name in TUNING_SETS], ["default"], [DEFAULT], seeds=3),
     "paper": grid(CUT, ["random start"], [DEFAULT, "core-mse", "core-log", "wmocu", "badge", "alps", "random"]),
     "members": grid(CUT, ["random start"], [DEFAULT, "core-mse-hybrid", "core-mse", "badge", "random"]),
+    "best": grid(SETS, ["default", "best"], [DEFAULT], seeds=2),
     "suggestions": grid(SUGGESTED, ["default"], [DEFAULT]),
 }
 
