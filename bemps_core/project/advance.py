@@ -66,7 +66,7 @@ def next_batch(project: ProjectFolder, settings: Settings, request: Request, run
     cluster = runner.cluster(settings, project.cache.resolve())
     training = encoded(snapshot := runner.run(cover_pool, project.path, settings, cluster, request))
     if training.state.suggesters and not training.recipe.learner.reads_students:
-        log.warning("This learner does not learn from suggestions. Those of the fast and forest presets do.")
+        log.warning("This learner does not learn from suggestions. Those of the fast, best and forest presets do.")
     unseen = len(training.beyond)
     if unseen and training.can_learn and not (request.search or request.audit):
         screening = replace(training.round, name=f"{training.round.name} · screening", predicts_pool=True)

@@ -113,7 +113,7 @@ class Simulation:
         description = (self.best or self.recipe).description
         if suggestions := data.corpus.suggestions:
             if not self.recipe.learner.reads_students:
-                raise UserError("This learner does not learn from suggestions. Use the fast or the forest preset.")
+                raise UserError("This learner does not learn from suggestions. Use the fast, best or forest preset.")
             description = description | {
                 "suggestions": f"{', '.join(self.settings.suggestion_columns)} ({suggestions.stem[:8]})"
             }
