@@ -32,6 +32,7 @@ _PHRASES = {
     rf"with: bemps restore {_WORD}": "with bemps.Project({word}).restore()",
     rf"with: bemps trust {_WORD}": "by opening it with trust=True",
     r"with: bemps predict PROJECT DATA": "with the project's predict(data)",
+    r"bemps retract and --annotator data": "retract(annotator='data')",
     rf"bemps retract and --file {_WORD}": "retract(), giving file={word} and",
     r"(?:with )?--classes at init, with bemps classes --add, or in a simulation's descriptions": (
         "in the classes of Project.create(), or with add_class()"

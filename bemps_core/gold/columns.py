@@ -32,9 +32,14 @@ class GoldColumns:
 
 
 def find_columns(
-    split: Split, layout: Layout, classes: Classes, pool: StoredPool | None, label: str | None
+    split: Split,
+    layout: Layout,
+    classes: Classes,
+    pool: StoredPool | None,
+    label: str | None,
+    machines: Collection[str],
 ) -> GoldColumns:
-    """`label` is the column that the user named."""
+    """`label` is the column that the user named. The `machines` are those in which the project has suggestions."""
     has_own = any(has_column(split, name) for name in layout.text)
     text = ["text"] if layout.text and not has_own and has_column(split, "text") else layout.text
     read = [column_named(split, name) for name in (*text, *layout.features) if has_column(split, name)]
@@ -42,7 +47,8 @@ def find_columns(
     # Two columns with no header have made-up names, and the first may be called "text".
     if pool and not id_ and len(split.frame.columns) == 2 and (text or not read) and _holds_ids(first, pool):
         id_, read = str(first.name), []
-    found = column_named(split, label) if label else _find_label(split, layout, classes, [*read, id_])
+    machines = [column_named(split, name) for name in machines if has_column(split, name)]
+    found = column_named(split, label) if label else _find_label(split, layout, classes, [*read, id_], machines)
     notes = [] if label or fold(found) == "label" else [f'Labels: "{found}".']
     if is_by_id := bool(pool and id_ and not read):
         others = [name for name in split.frame if name not in (id_, found)]
@@ -67,13 +73,21 @@ def _find_id(split: Split, layout: Layout, pool: StoredPool | None) -> str | Non
     return max(names, key=lambda name: bool(pool and _holds_ids(split.frame[name], pool)), default=None)
 
 
-def _find_label(split: Split, layout: Layout, classes: Classes, taken: Collection[str | None]) -> str:
+def _find_label(
+    split: Split, layout: Layout, classes: Classes, taken: Collection[str | None], machines: list[str]
+) -> str:
     """The one with a label's name that holds the classes, or else the one of any name that mostly does."""
     free = [name for name in split.frame if name not in taken and not re.fullmatch(_OF_A_MODEL, fold(name))]
+    free = [name for name in free if name not in machines]
     named = [name for name in free if fold(name) == fold(layout.label or "") or re.fullmatch(_LABEL, fold(name))]
     found = [name for name in named if _numbers(split.frame[name], classes).notna().any()]
     # A column called "label" that is empty or has other classes is a mistake to report, and no reason to take another.
     found = found or named or [name for name in free if _numbers(split.frame[name], classes).notna().mean() > 0.5]
+    if not found and machines:
+        raise UserError(
+            f'{split.origin}: in this project "{machines[0]}" holds suggestions, which are not the truth. '
+            "If this file has people's labels, name their column with --label-column."
+        )
     if not found:
         raise UserError(
             f"{split.origin} has no obvious column of labels. Name it with --label-column. "

@@ -35,9 +35,8 @@ def read_for(project: ProjectFolder, source: GoldSource | None) -> GoldSet:
     if source is None:
         return _load(project, state)
     pool = StoredPool(project.pool, state.rows)
-    return read_gold(
-        source, replace(state.layout, features=pool.feature_types(state.layout.features)), state.classes, pool
-    )
+    layout = replace(state.layout, features=pool.feature_types(state.layout.features))
+    return read_gold(source, layout, state.classes, pool, state.suggestion_columns)
 
 
 def keep(project: ProjectFolder, gold: GoldSet) -> None:

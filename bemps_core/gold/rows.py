@@ -1,5 +1,6 @@
 """Reading a gold set from a file or a DataFrame."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -49,10 +50,12 @@ def matched(labels: pd.Series, classes: Classes) -> pd.Series:
     return labels.map(class_names(labels[~labels.isin(known)].dropna()) | known).astype("str")
 
 
-def read_gold(source: GoldSource, layout: Layout, classes: Classes, pool: StoredPool | None = None) -> GoldSet:
-    """With a `pool`, the file needs only its ids and the labels."""
+def read_gold(
+    source: GoldSource, layout: Layout, classes: Classes, pool: StoredPool | None = None, machines: Collection[str] = ()
+) -> GoldSet:
+    """With a `pool`, the file needs only its ids and the labels. The `machines` are its columns of suggestions."""
     split = _read_split(source, layout, classes)
-    columns, notes = find_columns(split, layout, classes, pool, source.label_column), list(split.notes)
+    columns, notes = find_columns(split, layout, classes, pool, source.label_column, machines), list(split.notes)
     labels, left_out = _read_labels(split, columns.label, classes, notes)
     split = replace(split, frame=split.frame.loc[labels.index])
     ids = as_text(split.frame[columns.id]) if columns.id else pd.Series(None, labels.index, "str")

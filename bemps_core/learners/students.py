@@ -84,6 +84,7 @@ class WithStudents(Featurizer):
 
 def with_students(found: Featurized, suggestions: NDArray[np.bool_]) -> Featurized:
     """`suggestions` marks the classes that each source names for each row of the pool: [sources, rows, classes].
+    Where it marks them all, the source saw the row and was silent.
 
     A row of the pool gets the logits of a student that did not see it. Otherwise a source would seem worth more, and
     the model more accurate, than they are on new rows.
@@ -93,7 +94,7 @@ def with_students(found: Featurized, suggestions: NDArray[np.bool_]) -> Featuriz
         return found._replace(pool=replace(pool, marks=suggestions.tobytes()))
     assert isinstance(pool, Vectors)
     assert isinstance(test, Vectors)
-    if not (sources := [named for named in suggestions if named.any()]):
+    if not (sources := [named for named in suggestions if (named.any(1) & ~named.all(1)).any()]):
         return found
     students, logits = zip(*(_teach(pool, named) for named in sources), strict=True)
     return found._replace(
@@ -111,9 +112,9 @@ def _teach(pool: Vectors, named: NDArray[np.bool_]) -> tuple[Student, Floats]:
     """One source's student, and its logits for the pool."""
     generator, classes = np.random.default_rng(0), named.shape[1]
     answers = (named * generator.uniform(1, 2, named.shape)).argmax(1)
-    answers[~named.any(1)] = classes
-    # A rule that finds one class says something by its silence too. Other sources may just not have been asked.
-    is_taught = (answers < classes) | (named.any(0).sum() == 1)
+    answers[is_silent := named.all(1)] = classes
+    # A rule that finds one class says something by its silence too.
+    is_taught = named.any(1) & (~is_silent | (named[~is_silent].any(0).sum() == 1))
     rows = generator.permutation(np.flatnonzero(is_taught))[:_MOST_ROWS]
     outcomes, targets = np.unique(answers[rows], return_inverse=True)
 

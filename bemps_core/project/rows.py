@@ -219,8 +219,8 @@ def add_data(
         inputs = read_inputs(split, layout.text, pool.feature_types(layout.features), notes)
         if layout.text and (texts := _some(inputs["text"])):
             with_fitting_model(project.saved_settings(), texts, notes)
-        earlier = [name for name in state.suggestion_columns if has_column(split, name) and name != layout.label]
-        suggesting, _ = without_suggestions(split, [*earlier, *suggesting], layout.id, layout.text, layout.features)
+        used = layout.id, layout.label, layout.text, layout.features
+        suggesting, _ = without_suggestions(split, suggesting, *used)
         outcome, added = _append(project, pool.whole(), split, votes, inputs, digest, suggesting, new_classes)
         outcome.notes += compare_added(project, state, added)
     outcome.notes[:0] = notes
@@ -285,9 +285,13 @@ def _append(
     """
     state, outcome = project.journal.read(), Outcome()
     layout, classes = state.layout, _spellings(state)
-    column = _label_column(without_suggestions(split, suggesting)[1], layout, classes, old)
-    sources = {name: split.frame[name] for name in suggesting}
-    suggested = adding.read(project, split.origin, sources, outcome.notes) if old and sources else {}
+    earlier = {
+        column_named(split, name): of for name, of in state.suggestion_columns.items() if has_column(split, name)
+    }
+    column = _label_column(without_suggestions(split, [*earlier, *suggesting])[1], layout, classes, old)
+    sources = {source: split.frame[name] for name, source in earlier.items() if source in state.suggesters}
+    sources |= {earlier.get(name, name): split.frame[name] for name in suggesting}
+    suggested = adding.read(project, split.origin, sources, suggesting, outcome.notes) if old and sources else {}
     votes = _read_votes(split, column, votes, classes, outcome)
     labels = votes["label"][~votes.index.duplicated()].reindex(split.frame.index)
     new = Incoming(split.origin, _own_columns(split, layout, old), inputs, labels)
@@ -297,7 +301,7 @@ def _append(
     if old:
         old_labels = _labels_as_they_came(old, state, classes)
         if given is None:
-            answers = set(map(fold, [column or "", *suggesting]))
+            answers = set(map(fold, [column or "", *earlier, *suggesting]))
             compared = [name for name in new.own if name in old.own and fold(name) not in answers]
             known = known_by_cells(old, old_labels, new, compared, bool(layout.text))
         else:
@@ -317,8 +321,8 @@ def _append(
             events.Data(source=Path(split.origin).name, rows=len(pool.ids), distinct=len(pool.places), digest=digest)
         )
         for name in suggesting:
-            if fold(name) not in map(fold, state.suggestion_columns):
-                record(events.SuggestionColumn(name))
+            if name not in earlier:
+                record(events.SuggestionColumn(name, state.suggester(name)))
         policy: NewClasses = "unless misspelt" if state.classes.names else "always"
         intake = Intake(state, record, pool, policy if new_classes else "never", outcome=outcome)
         if column:
@@ -326,7 +330,7 @@ def _append(
             replies = [Reply(f"data row {at + 1}", *reply) for at, *reply in cells]
             intake.take(AnswerFile(Path(split.origin).name, "", replies), from_data=True)
     if sources:  # A new project's labels may have only now named its classes.
-        suggested = suggested or adding.read(project, split.origin, sources, outcome.notes)
+        suggested = suggested or adding.read(project, split.origin, sources, suggesting, outcome.notes)
         rows = pool.asked_as.iloc[pool.ids.get_indexer(ids)].set_axis(ids.index)
         outcome.notes += adding.save(project, split.origin, suggested, rows)
     outcome.notes.insert(0, _count_rows(pool, start, int((~is_new).sum())))
@@ -374,8 +378,8 @@ def _read_votes(
 
 
 def _labels_as_they_came(old: PoolRows, state: JournalState, classes: list[str]) -> pd.Series:
-    machines = set(state.suggestion_columns) - {state.layout.label}
-    split = Split("The pool", old.own.drop(columns=list(machines), errors="ignore"))
+    machines = set(map(fold, state.suggestion_columns))
+    split = Split("The pool", old.own[[name for name in old.own if fold(name) not in machines]])
     column = _label_column(split, state.layout, classes, old)
     labels = as_labels(old.own[column_named(split, column)]) if column else pd.Series(None, old.own.index, "str")
     values = labels.dropna().unique()

@@ -117,7 +117,8 @@ class Training:
         self.best, self.seed = snapshot.best, settings.seed or 0
         self.recipe = self._recipe(snapshot.cluster)
         self.strategy, self.data_hash = (self.settings.strategies or [])[0], digest_file(project.pool)
-        self.cache = Cache(project.cache.resolve())
+        # The two models have a cache each, so that neither prunes the other's.
+        self.cache = Cache(project.cache.resolve() / ("best" if self.best else ""))
         self.vector_view = View("vectors", self.recipe.inputs.encoder)
 
         state, distinct = self.state, self.pool.distinct
@@ -127,7 +128,8 @@ class Training:
         held = min(held, subset.fewest(state, settings)) if self.best else held
         also = self.pool.ids[load_one(snapshot.also, "places")] if snapshot.also else []
         is_frequent = subset.is_frequent(copies)
-        named = distinct.isin([*state.pending, *state.answers, *state.drawn, *also]) | is_frequent
+        pending = () if self.best else state.pending  # An open batch must not make it train again.
+        named = distinct.isin([*pending, *state.answers, *state.drawn, *also]) | is_frequent
         named |= distinct.isin(_suggested_beyond(project, state, distinct[order[held:]], distinct[order[:held]]))
         chosen = np.union1d(order[:held], np.flatnonzero(named))
         self.ids, self.keys, self.copies = distinct[chosen], keys[chosen], copies[chosen]
@@ -164,10 +166,10 @@ class Training:
         if not (self.recipe.learner.reads_students and self.state.suggesters):
             return None
         rows = set(self.ids) - self.state.reserved - ({*self.state.drawn, *self.state.answers} if self.best else set())
-        columns = dict(zip(self.numbers.tolist(), range(len(self.numbers)), strict=True))
+        columns = dict(zip(self.numbers.tolist(), range(len(self.numbers)), strict=True)) | {-1: -1}
         sources = [
             pd.Series([tuple(columns[number] for number in one) for one in named.values()], self.rows(named), object)
-            for named in SuggestionStore(self.project).of(self.state, rows).values()
+            for named in SuggestionStore(self.project).of(self.state, rows, with_silence=True).values()
         ]
         return save_suggestions(self.cache, as_marks(sources, len(self.ids), len(self.numbers)))
 

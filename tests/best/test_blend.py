@@ -48,6 +48,7 @@ def test_rounds_are_the_fast_presets_and_the_effort_goes_into_what_predicts(best
     assert "leave out what its fine-tuned network adds" in " ".join(summary.headline(status := job.status()))
     assert status["forecast"]["gain"] == pytest.approx(quick["forecast"]["gain"], abs=0.02)
     assert job.evaluate(messages)["accuracy"] > 0.6
+    job.next_batch(25)
     job.model().save(tmp_path / "model")
     assert tuned.call_count == 1
 
@@ -59,7 +60,7 @@ def test_rounds_are_the_fast_presets_and_the_effort_goes_into_what_predicts(best
 
 
 def test_it_learns_from_suggestions_alone(best, messages, tmp_path):
-    job = bemps.Project.create(tmp_path / "job", messages[:150], suggestion_columns="label", **best)
+    job = bemps.Project.create(tmp_path / "job", messages[:150], suggestion_columns="label", tuning_tokens=0, **best)
     job.model().save(tmp_path / "model")
     assert (
         bemps.load_model(tmp_path / "model").predict(messages["text"][150:]) == messages["label"][150:]

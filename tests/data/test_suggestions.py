@@ -28,6 +28,10 @@ NUMBERS = {name: number for number, name in enumerate(CLASSES)}
         ("This is not billing but login.", ["login"]),
         ('It is not "billing". It is "login".', ["login"]),
         ("I must pick billing, login or card. It might be billing. So it is login.", ["login"]),
+        ("Could be billing. Hmm.</think>login", ["login"]),
+        ('{"reason": "It mentions billing. But no.", "label": "login"}', ["login"]),
+        ("It mentions billing in passing.\n\n**Answer:** login", ["login"]),
+        ("non-billing", []),
         ("billing or login", ["billing", "login"]),
         ("login; billing", ["login", "billing"]),
         ("billing, login, card", []),
@@ -44,6 +48,10 @@ def test_an_answer_is_read_as_it_was_meant(answer, named):
 @pytest.mark.parametrize(
     ("classes", "answer", "named"),
     [
+        (["spam", "not spam"], "This is not spam.", ["not spam"]),
+        (["spam", "not spam"], "Answer: not spam", ["not spam"]),
+        (["toxic", "ok"], "There is no toxic content", []),
+        (["Refund", "Refund (partial)"], "Category: Refund (partial)", ["Refund (partial)"]),
         (["yes", "no"], "No.", ["no"]),
         (["yes", "no"], "yes or no", []),
         (["1", "2", "3"], "I rate it 2.", ["2"]),
@@ -72,4 +80,5 @@ def test_gaps_are_no_answers_and_what_cannot_be_read_is_named():
 
 def test_only_plain_and_common_answers_become_classes():
     answers = ["billing"] * 5 + ['"Login"', "login", "login"] + ["billing, login", "I can't say", "login (maybe)"] * 2
-    assert suggested_classes(pd.Series([*answers, "typo"])) == ["billing", "login"]
+    answers += ["Category: billing", "It is login", '{"label": "login"}', "Not sure"] * 2
+    assert sorted(suggested_classes(pd.Series([*answers, "typo"]))) == ["billing", "login"]

@@ -25,7 +25,12 @@ def accuracy(request):
         pool = replace(pool, prior=TextPrior(np.zeros(width, int), np.zeros((width, CLASSES), "f"), np.eye(width)))
 
     def measure(labels, *sources):
-        named = np.array([np.eye(CLASSES + 1, CLASSES, dtype=bool)[source(truth[:ROWS])] for source in sources])
+        named = np.array(
+            [
+                np.vstack([np.eye(CLASSES), np.zeros(CLASSES), np.ones(CLASSES)]).astype(bool)[source(truth[:ROWS])]
+                for source in sources
+            ]
+        )
         found = with_students(Featurized(TableFeaturizer({}), pool, test), named)
         fitted = learner.fit(found.pool, Labels(np.arange(labels), truth[:labels], CLASSES), 0, 0)
         probs = learner.load(fitted.arrays(), 0, 0).predict_proba(found.test)
@@ -67,6 +72,7 @@ def test_labels_undo_a_sources_usual_confusion(accuracy):
 
 def test_a_rule_that_finds_one_class_helps(accuracy):
     assert accuracy(8, lambda truth: np.where(truth == 2, 2, -1)) > accuracy(8)
+    assert accuracy(60, lambda truth: np.where(truth == 2, 2, CLASSES)) > accuracy(60) - 0.015  # It saw no other row.
 
 
 def test_the_pool_is_no_easier_for_having_taught_the_students(accuracy):

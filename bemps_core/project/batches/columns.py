@@ -36,7 +36,7 @@ def shown_rows(
         if fold(name) in map(fold, state.suggestion_columns):
             raise UserError(
                 f'"{name}" holds suggestions, which the rows that measure accuracy must not show. '
-                "Use --show-suggestions, which leaves them out there."
+                "Take it out of show_columns. --show-suggestions shows them on the other rows."
             )
     used = [*layout.features, *(layout.text if len(layout.text) == 1 else [])]
     context = own[[name for name in dict.fromkeys(spellings[fold(name)] for name in extra) if name not in used]]

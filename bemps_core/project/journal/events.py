@@ -70,6 +70,7 @@ class SuggestionColumn:
     """This column of the pool holds a machine's labels."""
 
     name: str
+    source: str
 
 
 @dataclass(frozen=True)

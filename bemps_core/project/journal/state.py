@@ -71,7 +71,8 @@ class JournalState:
         """The sources of suggestions."""
         self.suggested_at = self.estimated_at = 0
         """The journal's length when the suggestions last changed, and when a model was last measured."""
-        self.suggestion_columns: list[str] = []
+        self.suggestion_columns: dict[str, str] = {}
+        """The source of each column of the pool that holds suggestions."""
         self.classes = Classes()
         self.sheets: dict[str, Sheet] = {}
         self.cancelled: set[str] = set()
@@ -120,7 +121,7 @@ class JournalState:
                 if not event.rows + event.unread:
                     del self.suggesters[event.source]
             case events.SuggestionColumn():
-                self.suggestion_columns.append(event.name)
+                self.suggestion_columns[event.name] = event.source
             case events.Cover():
                 self.covered = event.rows
             case events.Naming():

@@ -74,7 +74,8 @@ def _of_sample(sample: Sample) -> dict[str, Any]:
             "unanswered_share": sum(check.weight for check in audit.frequent if check.label is None),
             "others": _point(replace(audit, frequent=()).accuracy(), sample.estimate),
         }
-    return {"unanswered": _unanswered(audit), "corrected": sample.corrected, "frequent": frequent}
+    counts = {"corrected": sample.corrected, "prompted": sum(map(sample.was_prompted, sample.rows))}
+    return {"unanswered": _unanswered(audit), **counts, "frequent": frequent}
 
 
 def _shares(sample: Sample, held: int) -> dict[str, dict[str, float]]:

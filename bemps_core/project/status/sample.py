@@ -79,7 +79,7 @@ class Sample:
         return self.state.draws.get(self.estimate.rows, [])
 
     def _of(self, draws: list[Draw]) -> list[str]:
-        """Rows that someone searched for are left out, and so are any whose annotator was shown a suggestion."""
+        """Rows that someone searched for are left out."""
         state, rows = self.state, []
         for draw in draws:
             # Rows that got a label in another way may be easier or harder, so they count only in step with the rest.
@@ -93,8 +93,11 @@ class Sample:
             if row in self.estimate.predictions
             and row not in self.estimate.frequent
             and self._first_reason(row) != "searched"
-            and not any(map(state.saw_suggestion, state.answers.get(row, ())[:1]))
         ]
+
+    def was_prompted(self, row: str) -> bool:
+        """Such a row counts as unanswered. It was chosen for being hard, so leaving it out would flatter the model."""
+        return any(map(self.state.saw_suggestion, self.state.answers.get(row, ())[:1]))
 
     def _first_reason(self, row: str) -> Reason | None:
         answers = self.state.answers.get(row)
@@ -121,6 +124,7 @@ class Sample:
     def _check(self, row: str, weight: float) -> Check:
         predicted = self.state.classes.current(self.estimate.predictions[row])
         label = self.state.labels.get(row) if row in self.estimate.frequent else self._first_label(row)
+        label = None if self.was_prompted(row) else label
         return Check(predicted, self.estimate.confidences.get(row, 0), label, weight)
 
     def _first_label(self, row: str) -> int | None:

@@ -179,6 +179,11 @@ def _on_accuracy(facts: Facts) -> list[str]:
         )
     else:
         notes.append("A labeller's mistake counts against the model, which may therefore be better than it seems.")
+    if prompted := facts["sample"]["prompted"]:
+        notes.append(
+            f"The annotators of {counted(prompted, 'random row')} had been shown a suggestion, so such a row is "
+            "counted with those that were left blank."
+        )
     if corrected := facts["sample"]["corrected"]:
         notes.append(
             f"A second look changed the label of {counted(corrected, 'random row')}. The model learns the new labels, "

@@ -1,6 +1,7 @@
 """A language model behind an OpenAI-compatible server."""
 
 import os
+import re
 import time
 from threading import Event, Lock
 from typing import Any
@@ -73,7 +74,7 @@ class LanguageModel:
         options = dict(self._options)
         try:
             completion = self._client.chat.completions.create(model=self._name, messages=messages, **options)
-            content = completion.choices[0].message.content
+            content, is_cut = completion.choices[0].message.content, completion.choices[0].finish_reason == "length"
         except openai.APIStatusError as error:
             if error.status_code == 400 and error.param in options:  # Models that reason refuse both.
                 self._options.pop(error.param or "", None)
@@ -86,14 +87,16 @@ class LanguageModel:
             raise UserError(f"{self._url} does not answer. Check the address, and that the server runs.") from None
         except (openai.APIError, AttributeError, LookupError, TypeError, ValueError):
             raise Declined(f"{self._url} does not answer as an OpenAI-compatible server does.") from None
+        if is_cut and not content:
+            raise Declined(f'"{self._name}" used all of its {_MOST_TOKENS:,} tokens on thinking. Try another --llm.')
         return content if isinstance(content, str) else ""
 
     def close(self) -> None:
         self._client.close()
 
     def _without_key(self, message: str) -> str:
-        """A server may quote the key that it refuses."""
-        said = printable(message.replace(self._key, "the key") if self._key else message)
+        """A server may quote the key that it refuses, with the backslashes of JSON in it."""
+        said = printable(re.sub(r"\\?".join(map(re.escape, self._key)) or "(?!)", "the key", message))
         return " ".join(said.split())[:200] or "with no reason"
 
     def _wait_for_turn(self, request: object) -> None:

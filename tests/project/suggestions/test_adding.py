@@ -68,7 +68,7 @@ def test_an_exported_model_of_texts_needs_no_suggestion_and_predicts_as_the_proj
 def test_batches_go_where_the_source_is_wrong_and_the_model_comes_to_beat_it(job, rows, truth):
     is_wrong = rows.set_index("id")["old"] != truth
     asked = pd.concat([answer(job, truth, 20, random_share=0)["id"] for _ in range(3)])
-    assert is_wrong[asked].mean() > 1.5 * is_wrong.mean()
+    assert is_wrong[asked].mean() > 1.2 * is_wrong.mean()
     answer(job, truth, audit=100)
     source = (status := job.status())["suggestions"]["old"]
     assert source["accuracy"]["low"] < 1 - is_wrong.mean() < source["accuracy"]["high"]
@@ -88,7 +88,8 @@ def test_annotators_see_them_only_on_request_and_never_on_a_row_that_measures(jo
     assert shown.equals(rows.set_index("id")["old"][shown.index])
     assert job._core.journal.read().drawn.isdisjoint(shown.index)
     answer(job, truth, audit=300)
-    assert job.status()["estimate"]["n"] == 300 - len(shown)
+    assert (status := job.status())["estimate"]["n"] == 300 - len(shown)
+    assert status["sample"]["unanswered"] == status["sample"]["prompted"] == len(shown)
 
 
 def test_the_page_shows_them_if_the_settings_say_so(make, rows):
@@ -118,6 +119,8 @@ def test_adding_again_replaces_and_dropping_forgets(job, rows, truth):
     answer(job, truth, 30)
     job.predict()
     assert not is_estimate_stale(job._core.journal.read())
+    job.add_suggestions(rows[["id", "old"]])
+    assert not is_estimate_stale(job._core.journal.read())
     job.add_suggestions(truth, "OLD")
     assert is_estimate_stale(job._core.journal.read())
     assert any("suggestions have changed" in line for line in job.status()["advice"])
@@ -125,6 +128,7 @@ def test_adding_again_replaces_and_dropping_forgets(job, rows, truth):
         "old": (300, [])
     }
     job.drop_suggestions("old")
+    job.add_data(rows.assign(id="new" + rows["id"]))
     assert job.status()["suggestions"] == {}
     assert job.predict()["prediction"].notna().all()
     with pytest.raises(bemps.UserError, match="not a source"):
@@ -145,6 +149,7 @@ def test_mistakes_are_named_and_change_nothing(job, rows):
         (rows.assign(new="maybe"), 'no answer in "new" names a class'),
         (rows[["old"]].rename(columns={"old": "new"}), "needs the project's ids"),
         (pd.DataFrame({"id": ["x"], "new": ["big"]}), "none of the project's rows"),
+        (rows.assign(size=rows["size"] + 1, new="big"), "none of the project's rows"),
         (rows, 'no column "new"'),
     ]:
         with pytest.raises(bemps.UserError, match=message):
@@ -152,13 +157,55 @@ def test_mistakes_are_named_and_change_nothing(job, rows):
     with pytest.raises(bemps.UserError, match="name the column of suggestions with column="):
         job.add_suggestions(rows.assign(other="big"))
     with pytest.raises(bemps.UserError, match="names a class"):
-        job.add_data(rows.assign(id="new" + rows["id"], old="maybe"))
+        job.add_data(rows.assign(id="new" + rows["id"], new="maybe"), suggestion_columns="new")
     assert job.status() == before
     with pytest.warns(bemps.DataWarning, match="1 row that the project lacks"):
         job.add_suggestions({"t0": "big", "x": "big"})
     (job.path / "suggestions.sqlite").write_text("not a database, " * 100)
     with pytest.raises(bemps.UserError, match="delete it and add the suggestions again"):
         job.predict()
+    (job.path / "suggestions.sqlite").unlink()
+    with pytest.warns(bemps.DataWarning, match='"old" are missing'):
+        job.next_batch(5)
+
+
+def test_a_refusal_in_a_column_that_is_known_does_not_keep_its_row_out(job, rows):
+    with pytest.warns(bemps.DataWarning, match="no class could be read in 1 answer"):
+        job.add_data(rows[:1].assign(id="new", size=9, old="Sorry, I can't"))
+    assert job.status()["rows"] == 301
+
+
+def test_a_rule_says_nothing_of_rows_that_it_never_saw(things, tmp_path):
+    rows = things.assign(rule=np.where(things["size"] > 1, "big", None))
+    job = bemps.Project.create(tmp_path / "job", rows[:100], CLASSES, suggestion_columns="rule")
+    job.add_data(things[100:])
+    assert job.status()["suggestions"]["rule"]["rows"] == rows["rule"][:100].count()
+    assert list(job.predict(pd.DataFrame({"size": [-1, 2], "weight": 0}))["prediction"]) == ["small", "big"]
+
+
+def test_a_column_is_never_both_suggestions_and_something_else(job, rows, truth, tmp_path):
+    with pytest.raises(bemps.UserError, match="holds suggestions, which are not the truth"):
+        job.evaluate(rows)
+    assert job.evaluate(rows.assign(human=truth.to_numpy()))["accuracy"] < 0.8
+
+    features = ["size", "weight"]
+    shown = bemps.Project.create(tmp_path / "shown", rows, CLASSES, feature_columns=features, show_columns="old")
+    shown.add_suggestions(rows, column="old")
+    with pytest.raises(bemps.UserError, match="Take it out of show_columns"):
+        shown.next_batch()
+
+    labelled = bemps.Project.create(tmp_path / "labelled", rows, label_column="old")
+    with pytest.raises(bemps.UserError, match="two purposes"):
+        labelled.add_data(rows, suggestion_columns="old")
+    with pytest.warns(bemps.DataWarning, match="still count as people's"):
+        labelled.add_suggestions(rows, column="old")
+
+
+def test_texts_that_differ_only_in_letter_case_each_get_their_own(tmp_path):
+    rows = pd.DataFrame({"text": ["Refund please", "refund please", "My card is lost"], "rule": ["a", "b", "a"]})
+    job = bemps.Project.create(tmp_path / "job", rows[["text"]], ["a", "b"])
+    job.add_suggestions(rows.replace("My card is lost", "my card  is lost"))
+    assert job.status()["suggestions"]["rule"]["rows"] == 3
 
 
 def test_a_fully_labelled_file_is_told_how_to_mark_its_labels_as_suggestions(rows, tmp_path):

@@ -17,7 +17,7 @@ import bemps
 from bemps_core.project.suggestions import server as servers
 from bemps_core.project.suggestions.store import SuggestionStore
 
-KEY = "sk-not-to-be-kept-0123456789"
+KEY = "sk-not-to-be/kept-0123456789"
 
 
 @pytest.fixture
@@ -90,8 +90,9 @@ def test_it_says_what_goes_where_and_never_asks_twice(job, mock, truth, bemps):
         done.stderr.split()
     )
     assert saved(job) == {row: [truth[row]] for row in mock.answered}
-    system, *examples, _ = mock.requests[0]["messages"]
-    assert "- login: Passwords and codes" in system["content"]
+    first, _, *examples, _ = mock.requests[0]["messages"]
+    assert first["role"] == "user"
+    assert "- login: Passwords and codes" in first["content"]
     assert [truth[one["content"]] for one in examples[::2]] == [one["content"] for one in examples[1::2]]
     assert f"Bearer {KEY}" in mock.requests[0]["headers"]
     assert not any(word in json.dumps(mock.requests) for word in ("only for us", "theirs"))
@@ -118,7 +119,9 @@ def test_it_waits_when_it_is_told_to_and_outlasts_failures(job, mock):
 
 
 def test_it_resumes_after_a_server_gives_out(job, mock):
-    mock.reply = lambda number, *_: (401, json.dumps({"error": f"bad key {KEY}"}), {}) if number > 10 else None
+    mock.reply = lambda number, *_: (
+        (401, json.dumps({"error": f"bad key {KEY}"}).replace("/", "\\/"), {}) if number > 10 else None
+    )
     with pytest.raises(bemps.UserError, match=r"answered 401.*bad key the key.*10 answers came first"):
         job.suggest(mock.url, "tiny", rows=30, key=KEY)
     assert job.status()["suggestions"]["tiny"]["rows"] == 10
@@ -162,12 +165,12 @@ def test_nothing_is_kept_of_an_answer_but_one_class(job, mock):
         9: "a new class",
     }
     mock.reply, classes = lambda number, *_: replies.get(number), job.classes
-    with pytest.warns(bemps.DataWarning, match="No class could be read in 7 other answers"):
+    with pytest.warns(bemps.DataWarning, match="No class could be read in 4 other answers|3 rows got no answer"):
         job.suggest(mock.url, "tiny", rows=15)
     assert saved(job)[mock.requests[1]["row"]] == ["login"]
     assert (len(saved(job)), job.classes, holding("PWNED", job.path)) == (8, classes, [])
     job.suggest(mock.url, "tiny", rows=15)
-    assert len(mock.requests) == 15
+    assert (len(mock.requests), len(saved(job))) == (18, 11)
 
 
 @pytest.mark.parametrize(
@@ -176,6 +179,7 @@ def test_nothing_is_kept_of_an_answer_but_one_class(job, mock):
         ("Hello!", "No class was named in 20 answers running", True),
         ((200, "<html>", {}), "does not answer as an OpenAI-compatible server does", False),
         ((400, "{}", {}), "answered 400", False),
+        ((200, '{"choices": [{"finish_reason": "length", "message": {}}]}', {}), "tokens on thinking", False),
         ((404, "{}", {}), "often ends in /v1", False),
         ((307, "", {"location": "/elsewhere"}), "answered 307", False),
         ((429, "{}", {"retry-after": "3600", "retry-after-ms": "3600000"}), "Wait, or pass per_minute=", False),
@@ -201,12 +205,12 @@ def test_an_address_that_cannot_work_is_named(job, deaf_port, monkeypatch):
     monkeypatch.setattr(servers, "_RETRIES", 0)
     for url, message in [
         (f"127.0.0.1:{deaf_port}", "whole address"),
-        (f"http://me:{KEY}@127.0.0.1:{deaf_port}/v1", "cannot hold a password"),
+        (f"http://me:secret@127.0.0.1:{deaf_port}/v1", "cannot hold a password"),
         (f"http://127.0.0.1:{deaf_port}/v1", "does not answer"),
     ]:
         with pytest.raises(bemps.UserError, match=message) as error:
             job.suggest(url, "tiny")
-        assert KEY not in str(error.value)
+        assert "secret" not in str(error.value)
 
 
 def test_a_real_server_with_a_small_instruction_model(job, eventually, monkeypatch, tmp_path):
