@@ -50,7 +50,7 @@ class AnswerReader:
         self._mention = re.compile(rf"({_DENIAL})??(?<![\w.])({either})(?:e?s)?(?!\w|\.\d)")
 
     def __call__(self, answer: str) -> Named:
-        """A verdict is marked as one, or comes first, or else last. A sentence that lists many classes only repeats the question."""
+        """A verdict is marked as one, or comes first or last. A list of many classes only repeats the question."""
         answer = _THINKING.sub("", answer).strip()
         if named := self._whole(answer[:_LONGEST]):
             return named

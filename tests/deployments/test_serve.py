@@ -189,7 +189,7 @@ def test_the_yaml_deploys_and_its_flows_simulate_and_compare(service, earlier, t
     fields = paper.parameter_openapi_schema["properties"]
     assert paper.parameters["preset"] == "paper"
     assert (fields["preset"]["enum"], len(fields["strategies"]["items"]["enum"])) == (
-        ["default", "fast", "paper", "forest"],
+        ["default", "fast", "best", "paper", "forest"],
         len(STRATEGIES),
     )
     assert all(field["description"] and field["type"] for field in fields.values())
