@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -118,10 +119,11 @@ def test_predict_trains_a_learner_of_ones_own_on_the_cluster(cluster, new_projec
 
 def test_export_fine_tunes_on_the_cluster(cluster, messages, tiny_model, command, tmp_path):
     job = Project.create(tmp_path / "job", messages[:20], model=tiny_model, dask_address=cluster.address)
-    here, before = job.model(fine_tune=True), executed(cluster)
+    before = executed(cluster)
     command("export", job.path, "--model", tmp_path / "model", "--fine-tune")
     assert executed(cluster) > before
-    texts = messages["text"][20:30]
+    shutil.rmtree(job.path / "cache")
+    here, texts = job.model(fine_tune=True), messages["text"][20:30]
     assert load_model(tmp_path / "model").predict_proba(texts) == pytest.approx(here.predict_proba(texts), abs=0.02)
 
 
