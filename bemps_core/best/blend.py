@@ -61,7 +61,7 @@ class Blend(Learner):
     encoder_keys: Sequence[str] = ()
     """What they are."""
     device: Device = field(default_factory=Device)
-    tuning_tokens: int = 0
+    tuning_tokens: int = 200_000
     prior_variance: float = 20.0
     without: Sequence[str] = ()
 

@@ -95,7 +95,8 @@ class Vectors:
 
     def extended(self, more: "Vectors") -> "Vectors":
         students = None if self.students is None else np.vstack([self.students, more.student_logits])
-        return Vectors(np.vstack([self.dense, more.dense]), vstack([self.ngrams, more.ngrams]), self.prior, students)
+        prior = self.prior and self.prior._replace(covariance=self.prior.covariance + more.dense.T @ more.dense)
+        return Vectors(np.vstack([self.dense, more.dense]), vstack([self.ngrams, more.ngrams]), prior, students)
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,17 @@ def test_rounds_are_the_fast_presets_and_the_effort_goes_into_what_predicts(best
     assert stored["featurizer0.axes0"].shape[1] == len(job.classes)
 
 
+def test_labelled_rows_beyond_the_sample_count_in_the_pools_covariance(best, messages, monkeypatch):
+    """Self-training subtracts the classes' scatter from it, which must not leave less than nothing."""
+    monkeypatch.setattr(blend, "_MOST_ROWS", 50)
+    monkeypatch.setattr(blend, "_CHECKED_ROWS", 50)
+    with patch.object(blend.Probe, "fit", autospec=True, side_effect=blend.Probe.fit) as fit:
+        fitted(best, messages[:190], tuning_tokens=0)
+    vectors = fit.call_args.args[1]
+    assert len(vectors) == 190
+    np.testing.assert_allclose(vectors.prior.covariance, vectors.dense.T @ vectors.dense, atol=1e-4)
+
+
 def test_it_learns_from_suggestions_alone(best, messages, tmp_path):
     job = bemps.Project.create(tmp_path / "job", messages[:150], suggestion_columns="label", tuning_tokens=0, **best)
     job.model().save(tmp_path / "model")

@@ -10,10 +10,12 @@ STORED = {
     "project": "id name layout",
     "data": "source rows distinct digest",
     "drift": "rows share",
+    "suggestions": "source rows unread",
+    "suggestion_column": "name source",
     "cover": "rows",
     "class": "number name description",
     "merge": "number into",
-    "batch": "number reasons sheets guesses",
+    "batch": "number reasons sheets guesses suggestions",
     "draw": "rows awaited of_new_rows",
     "cancel": "sheets",
     "file": "name digest saved path editor annotator repeats",
@@ -27,7 +29,7 @@ STORED = {
     "retraction": "answers",
     "attribution": "answers to",
     "estimate": "labels digest predictions shares focus rows "
-    "confidences quantiles labelled readable copies frequent new new_rows chosen accuracy",
+    "confidences quantiles labelled readable copies frequent new new_rows chosen accuracy is_best",
 }
 
 
