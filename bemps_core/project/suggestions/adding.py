@@ -67,7 +67,7 @@ def _mark_own_columns(project: ProjectFolder, pool: StoredPool, sources: dict[st
             elif any(answer.who == DATA for answers in state.answers.values() for answer in answers):
                 notes.append(
                     f'The labels that came with the rows in "{name}" still count as people\'s. If a machine made them, '
-                    f"take them back with bemps retract and --annotator {DATA}."
+                    "take them back with bemps retract and --annotator data."
                 )
     return notes
 
