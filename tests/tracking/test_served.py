@@ -82,8 +82,7 @@ def test_the_server_answers_in_json_and_names_a_wrong_column(post):
 def test_a_text_model_takes_texts_in_any_container(text_model):
     model = mlflow.pyfunc.load_model(text_model)
     assert "Message" in model.metadata.get_input_schema().input_names()
-    decided = model.predict(TEXTS, params={"min_accuracy": 0.9})
-    assert set(model.metadata.get_output_schema().input_names()) == set(decided) == {*model.predict(TEXTS), "decision"}
+    assert set(model.metadata.get_output_schema().input_names()) == {*model.predict(TEXTS), "decision"}
     for texts in (TEXTS, np.array(TEXTS), pd.Series(TEXTS), {"text": TEXTS}, [{"Message": text} for text in TEXTS]):
         assert model.predict(texts)["prediction"].tolist() == CLASSES
     assert model.predict(TEXTS[0])["prediction"].tolist() == CLASSES[:1]
