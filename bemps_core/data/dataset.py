@@ -115,7 +115,8 @@ def load_dataset(
         notes.append(f"The test set has classes that the pool lacks and no model can find: {listed(unknown)}.")
     if shared := np.isin(fingerprints(held.inputs), fingerprints(pool.inputs)).sum():
         notes.append(f"The test set has {counted(shared, 'row')} also in the pool, which flatters the scores.")
-    cells, numbers = train.frame.loc[pool.places].reset_index(drop=True), {name: n for n, name in enumerate(classes)}
+    cells = train.frame.loc[pool.places, suggesting].reset_index(drop=True)
+    numbers = {name: number for number, name in enumerate(classes)}
     suggestions = {name: read_suggestions(cells[name], numbers, origin, notes) for name in suggesting}
     return Dataset(found.name, "text" if columns.text else "table", pool, held, classes, notes, suggestions)
 

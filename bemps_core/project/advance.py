@@ -1,7 +1,6 @@
 """A project's round, from its labels to its next batch: the steps, and their order."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -20,7 +19,7 @@ from bemps_core.project.batches import Request, next_number, open_files, record_
 from bemps_core.project.batches.columns import shown_rows
 from bemps_core.project.folder import ProjectFolder
 from bemps_core.project.journal import events
-from bemps_core.project.journal.events import Draw, Reason
+from bemps_core.project.journal.events import Draw, Reason, Shown
 from bemps_core.project.journal.state import JournalState
 from bemps_core.project.pool import CHUNK, StoredPool, holding_words
 from bemps_core.project.status.estimate import estimate_folds, free_draw, record_estimate
@@ -293,12 +292,12 @@ def _still_wanted(state: JournalState, reasons: dict[str, Reason], budget: int |
     return {row: reasons[row] for row in again + fresh[: budget and max(0, budget - state.spent)]}
 
 
-def _shown_suggestions(training: Training, reasons: dict[str, Reason]) -> dict[str, dict[str, Sequence[int]]]:
+def _shown_suggestions(training: Training, reasons: dict[str, Reason]) -> Shown:
     """None on the random rows, nor on those that the random sample is likely to reach later."""
     settings, state = training.settings, training.project.journal.read()
     ahead = min(math.ceil(settings.random_share * (settings.budget or _USUAL_BUDGET)), state.distinct // 3)
     hidden = {*state.drawn, *training.ids[training.sample[:ahead]], *training.ids[training.frequent]}
-    shown: dict[str, dict[str, Sequence[int]]] = {}
+    shown: Shown = {}
     for source, named in SuggestionStore(training.project).of(state, reasons.keys() - hidden).items():
         for row, classes in named.items():
             shown.setdefault(row, {})[source] = classes

@@ -157,7 +157,8 @@ def create(path: Path, data: str | pd.DataFrame, settings: Settings, classes: Se
             for name in classes:
                 add_class(state, record, name)
         outcome, _ = _append(project, None, split, votes, inputs, _digest(data), suggesting)
-        shown_rows(StoredPool(project.pool), project.journal.read(), [], shown)
+        if suggesting:  # None of them may be among the shown columns.
+            shown_rows(StoredPool(project.pool), project.journal.read(), [], shown)
         with project.journal.writing() as (state, record):
             for name, description in settings.descriptions.items():
                 describe_class(state, record, name, description)

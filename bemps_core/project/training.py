@@ -96,7 +96,7 @@ def _caught_up(project: ProjectFolder) -> JournalState:
 def _suggested_beyond(project: ProjectFolder, state: JournalState, beyond: pd.Index, held: pd.Index) -> list[str]:
     """A source may speak of only a few rows of a large pool. Those join the working subset, for its student's sake."""
     store, rows = SuggestionStore(project), list[str]()
-    for source in state.suggesters.values() if len(beyond) else ():
+    for source in state.suggesters.values():
         if source.rows * len(held) < _ENOUGH_SUGGESTIONS * state.distinct:
             answered = store.answered(source.source)
             rows += list(beyond[beyond.isin(answered)][: max(0, _ENOUGH_SUGGESTIONS - held.isin(answered).sum())])
@@ -130,7 +130,8 @@ class Training:
         is_frequent = subset.is_frequent(copies)
         pending = () if self.best else state.pending  # An open batch must not make it train again.
         named = distinct.isin([*pending, *state.answers, *state.drawn, *also]) | is_frequent
-        named |= distinct.isin(_suggested_beyond(project, state, distinct[order[held:]], distinct[order[:held]]))
+        if state.suggesters and held < len(order):
+            named |= distinct.isin(_suggested_beyond(project, state, distinct[order[held:]], distinct[order[:held]]))
         chosen = np.union1d(order[:held], np.flatnonzero(named))
         self.ids, self.keys, self.copies = distinct[chosen], keys[chosen], copies[chosen]
         self.frequent = np.flatnonzero(is_frequent[chosen])
@@ -216,7 +217,7 @@ class Training:
     def model(self) -> Model:
         """That of every label so far."""
         view, layout = self.recipe.inputs, self.state.layout
-        learner = self._recipe(None).learner  # It may have been trained on a cluster.
+        learner = (self._recipe(None) if self.recipe.cluster else self.recipe).learner  # As it runs on this machine.
         members = [steps.load_member(self.round, member, learner) for member in learner.predictors]
         types, featurizer = self.pool.feature_types(layout.features), load_featurizer(self.view(view), view)
         classes, reference = (

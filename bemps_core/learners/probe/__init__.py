@@ -61,8 +61,8 @@ class Probe(Learner):
     reads_students: ClassVar[bool] = True
 
     def fit(self, features: Vectors, labels: Labels, seed: int, member: int) -> FittedProbe:
-        generator = member_generator(seed, labels, member)
-        ceilings = class_ceilings(labels, has_suggestions=features.students is not None)
+        generator, has_students = member_generator(seed, labels, member), features.students is not None
+        ceilings = class_ceilings(labels, has_suggestions=has_students)
         if member:
             labels, _ = labels.split(generator)
         # Shuffled, so that any first few are a random sample, and so is every fourth.
@@ -82,12 +82,11 @@ class Probe(Learner):
         folds = [torch.arange(len(targets)) % _FOLDS == fold for fold in range(count)]
         heads = [problem.fit(held) for held in (None, *folds)]
         if prior and "self-training" not in self.without:
-            for _ in range(1 if features.students is None else 2):  # The second pass undoes more of a source's slips.
+            for _ in range(2 if has_students else 1):  # The second pass undoes more of a source's slips.
                 heads = self_train(heads, sample, torch.from_numpy(prior.covariance), shares)
         head, some = heads[0], sample[pool_sample(len(sample), 2000)]
         if folds:
             held_out = sum(one.logits(known) * held[:, None] for one, held in zip(heads[1:], folds, strict=True))
-            has_students = features.students is not None
             head = head.scaled(temperature(torch.as_tensor(held_out), targets, head.logits(some), has_students))
         variances = (shares * some.tensor.square().sum(0)).numpy()
         columns = np.sort(np.argsort(-variances, kind="stable")[:_STRATEGY_WIDTH])

@@ -1,6 +1,5 @@
 """Dividing a batch among annotators, and keeping its files in place until it is answered."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 from numbers import Integral
@@ -14,14 +13,11 @@ from bemps_core.errors import UserError
 from bemps_core.project.batches.columns import EARLIER_LABEL, SUGGESTION, shown_rows, suggestion_in_words
 from bemps_core.project.folder import ProjectFolder
 from bemps_core.project.journal import events
-from bemps_core.project.journal.events import Reason, Record
+from bemps_core.project.journal.events import Reason, Record, Shown
 from bemps_core.project.journal.state import QUEUE, JournalState, Sheet
 from bemps_core.project.pool import StoredPool
 from bemps_core.settings import Settings
 from bemps_core.storage.hashing import digest_file
-
-Shown = dict[str, dict[str, Sequence[int]]]
-"""The suggestions that annotators are to see, by row and then by source."""
 
 SUFFIXES = {"xlsx": ".xlsx", "csv": ".csv", "label-studio": ".json"}
 

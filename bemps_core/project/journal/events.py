@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Reason = Literal["random", "chosen", "searched", "disputed", "doubted"]
+Shown = dict[str, dict[str, Sequence[int]]]
+"""The suggestions that annotators are shown, by row and then by source."""
 AnswerKey = tuple[str, int, str]
 """An answer's `row`, `file` and `who`."""
 
@@ -100,8 +102,7 @@ class Batch:
     sheets: dict[str, list[str]]
     """Each sheet's rows, by its name."""
     guesses: dict[str, tuple[int, float]] = field(default_factory=dict)
-    suggestions: dict[str, dict[str, Sequence[int]]] = field(default_factory=dict)
-    """Those that annotators are shown, by row and then by source."""
+    suggestions: Shown = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from copy import copy, deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,7 +10,7 @@ from bemps_core.data.values import fold
 from bemps_core.errors import UserError
 from bemps_core.project.journal import events
 from bemps_core.project.journal.classes import Classes
-from bemps_core.project.journal.events import Answer, AnswerKey, Draw, Estimate, File, Layout, Reason
+from bemps_core.project.journal.events import Answer, AnswerKey, Draw, Estimate, File, Layout, Reason, Shown
 
 ASKED_AGAIN = ("disputed", "doubted")
 QUEUE, PAGE = "queue-", "the labelling page"
@@ -37,8 +36,7 @@ class Sheet:
     time: float
     guesses: dict[str, tuple[int, float]]
     """For the page: the class that the model expected of a chosen row, and its probability."""
-    suggestions: dict[str, dict[str, Sequence[int]]]
-    """Those that annotators are shown, by row and then by source."""
+    suggestions: Shown
 
     @property
     def is_queue(self) -> bool:
